@@ -1,0 +1,43 @@
+"""The one list of what `simkit` exports."""
+
+from simkit.agent import Agent, binary_choice, chosen, pick, softmax_with_lapse, with_signals
+from simkit.dataset import Dataset
+from simkit.environment import Column, Environment, knob, traced
+from simkit.episode import Episode, Trial
+from simkit.errors import DataError, DefinitionError, SimkitError
+from simkit.model import Model, Split
+from simkit.parameters import parameter
+from simkit.population import Population
+from simkit.recruitment import Extremes, Normal, Recruitment
+from simkit.scoring import gradient, log_likelihood, signals
+from simkit.simulating import simulate
+
+__all__ = [
+    "Agent",
+    "Column",
+    "DataError",
+    "Dataset",
+    "DefinitionError",
+    "Environment",
+    "Episode",
+    "Extremes",
+    "Model",
+    "Normal",
+    "Population",
+    "Recruitment",
+    "SimkitError",
+    "Split",
+    "Trial",
+    "binary_choice",
+    "chosen",
+    "gradient",
+    "knob",
+    "log_likelihood",
+    "parameter",
+    "pick",
+    "signals",
+    "simulate",
+    "softmax_with_lapse",
+    "traced",
+    "with_signals",
+]

@@ -1,0 +1,26 @@
+"""What agents and tasks share as frozen attrs classes."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import attrs
+
+from simkit.errors import DefinitionError
+
+T = TypeVar("T")
+
+
+def fields(cls: type) -> "tuple[attrs.Attribute[Any], ...]":
+    """The class's fields, or an error if its author left out the decorator."""
+    undecorated = any(isinstance(value, type(attrs.field())) for value in vars(cls).values())
+    if undecorated:
+        raise DefinitionError(f"Put @attrs.frozen on the line above `class {cls.__name__}`.")
+    return tuple(attrs.fields(cls)) if attrs.has(cls) else ()
+
+
+def assemble(cls: type[T], values: Mapping[str, Any]) -> T:
+    """An instance built without its validators, which cannot judge traced values."""
+    instance = object.__new__(cls)
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)
+    return instance

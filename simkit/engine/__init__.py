@@ -1,0 +1,1 @@
+"""Runs an agent's own methods in compiled batches: simulation, likelihood and signals."""

@@ -1,0 +1,221 @@
+"""A model: an agent class, and how its parameters are freed, fixed, tied, split and explained."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import attrs
+
+from simkit._fields import fields
+from simkit.agent import Agent
+from simkit.errors import SimkitError, unknown
+from simkit.parameters import Parameter, Scale
+
+_DIFFERENCE = Parameter(0.0, (-math.inf, math.inf), Scale(-math.inf, math.inf, "identity"))
+
+
+@attrs.frozen
+class Split:
+    """Lets a parameter differ between the levels of a trial-level factor.
+
+    Attributes:
+        factor: A labelled column of the task.
+        levels: Its levels. The first is the reference.
+        coding: "levels" gives one parameter a level, as `self_rate` and `other_rate`.
+            "difference" keeps `rate` as the person's mean over levels and adds
+            `rate_other_effect`, their difference from the reference on the link scale.
+    """
+
+    factor: str
+    levels: tuple[Any, ...] = attrs.field(converter=tuple)
+    coding: Literal["levels", "difference"] = "levels"
+
+    def __attrs_post_init__(self) -> None:
+        if self.coding not in ("levels", "difference"):
+            raise SimkitError(unknown("coding", self.coding, ("levels", "difference")))
+        if len(set(self.levels)) < max(2, len(self.levels)):
+            raise SimkitError(f"A split needs two or more distinct levels, not {self.levels}.")
+
+    def names(self, parameter: str) -> list[str]:
+        """The parameters that replace `parameter`."""
+        if self.coding == "levels":
+            return [f"{level}_{parameter}" for level in self.levels]
+        return [parameter, *(f"{parameter}_{level}_effect" for level in self.levels[1:])]
+
+
+@attrs.frozen
+class Source:
+    """Where an agent's parameter comes from: each part is a free parameter's index or a value."""
+
+    field: str
+    parts: tuple[tuple[int | None, float], ...]
+    split: Split | None
+    scale: Scale
+
+
+@attrs.frozen(cache_hash=True)
+class Wiring:
+    """The hashable part of a model that fixes what compiled code looks like."""
+
+    agent: type[Agent]
+    options: tuple[tuple[str, Any], ...]
+    sources: tuple[Source, ...]
+    scales: tuple[Scale, ...]
+
+
+def _scales(ranges: Mapping[str, Any]) -> dict[str, Scale]:
+    return {name: r if isinstance(r, Scale) else Scale(*r) for name, r in ranges.items()}
+
+
+@attrs.frozen(slots=False)
+class Model:
+    """An agent class, and the way in which its parameters are estimated.
+
+    Splits apply first, so `tied`, `fixed` and `ranges` may use the names that they create.
+
+    Attributes:
+        agent: An `Agent` subclass.
+        fixed: Parameters held at a value, and the agent's options.
+        tied: A new name for each set of parameters that share one value.
+        split: Parameters that differ between the levels of a trial-level factor.
+        ranges: Fitting ranges, as (low, high) or (low, high, link), that replace the agent's.
+        formula: What explains each parameter's population mean, such as "~ group * bfne".
+        formulas: Formulas for single parameters, in place of `formula`.
+        reference: The reference level of a grouping covariate; otherwise its first level.
+        correlated: Whether to estimate correlations between parameters.
+        sd_by: A grouping covariate whose levels each get their own population SDs.
+        name: What tables and reports call it.
+    """
+
+    agent: type[Agent]
+    fixed: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
+    tied: Mapping[str, Sequence[str]] = attrs.field(factory=dict, kw_only=True)
+    split: Mapping[str, Split] = attrs.field(factory=dict, kw_only=True)
+    ranges: Mapping[str, Scale] = attrs.field(factory=dict, converter=_scales, kw_only=True)
+    formula: str = attrs.field(default="~ 1", kw_only=True)
+    formulas: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    reference: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    correlated: bool = attrs.field(default=False, kw_only=True)
+    sd_by: str | None = attrs.field(default=None, kw_only=True)
+    name: str = attrs.field(default="", kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not (isinstance(self.agent, type) and issubclass(self.agent, Agent)):
+            raise SimkitError(f"Model takes an Agent class, not {self.agent!r}.")
+        object.__setattr__(self, "name", self.name or self.agent.__name__)
+        own = self.agent.parameters()
+        _require(self.split, own)
+        members = [name for names in self.tied.values() for name in names]
+        _require(members, self._expanded)
+        if len(set(members)) < len(members) or set(self.tied) & (set(self._expanded) - {*members}):
+            raise SimkitError("Tie a parameter only once, and under a name that no other has.")
+        _require(self.fixed, [*self._declared, *self._option_names])
+        _require(self.ranges, [*own, *self._declared])
+        _require(self.formulas, self.free)
+        for name in self.fixed.keys() & self._declared.keys():
+            self._declared[name].check(name, self.fixed[name])
+        self.wiring  # noqa: B018 - checks the options
+
+    @cached_property
+    def _option_names(self) -> list[str]:
+        return [f.name for f in fields(self.agent) if "parameter" not in f.metadata]
+
+    @cached_property
+    def _expanded(self) -> dict[str, Parameter]:
+        expanded = {}
+        for field, declared in self.agent.parameters().items():
+            split = self.split.get(field)
+            for name in split.names(field) if split else [field]:
+                difference = split and split.coding == "difference" and name != field
+                expanded[name] = _DIFFERENCE if difference else self._ranged(field, declared)
+        return expanded
+
+    def _ranged(self, name: str, declared: Parameter) -> Parameter:
+        scale = self.ranges.get(name, declared.scale)
+        if scale.low < declared.domain[0] or scale.high > declared.domain[1]:
+            raise SimkitError(f"The range of {name} must lie inside its domain {declared.domain}.")
+        return attrs.evolve(declared, scale=scale)
+
+    def _public(self, name: str) -> str:
+        return next((new for new, members in self.tied.items() if name in members), name)
+
+    @cached_property
+    def _declared(self) -> dict[str, Parameter]:
+        declared: dict[str, Parameter] = {}
+        for name, own in self._expanded.items():
+            public = self._public(name)
+            ranged = self._ranged(public, own)
+            if declared.setdefault(public, ranged).scale != ranged.scale:
+                raise SimkitError(
+                    f"The parameters tied as {public} have different fitting ranges. "
+                    f"Give one in ranges={{{public!r}: (low, high)}}."
+                )
+        return declared
+
+    @cached_property
+    def free(self) -> dict[str, Parameter]:
+        """The parameters that are estimated, in order."""
+        return {name: p for name, p in self._declared.items() if name not in self.fixed}
+
+    def is_difference(self, name: str) -> bool:
+        """Whether a free parameter is a within-person difference on the link scale."""
+        return self.free[name] == _DIFFERENCE and name not in self.agent.parameters()
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        """How the engine builds the agent from the free parameters."""
+        order = {name: index for index, name in enumerate(self.free)}
+        sources = []
+        for field in self.agent.parameters():
+            split = self.split.get(field)
+            names = [self._public(name) for name in (split.names(field) if split else [field])]
+            parts = tuple((order.get(name), float(self.fixed.get(name, 0))) for name in names)
+            sources.append(Source(field, parts, split, self._declared[names[0]].scale))
+        example = self.agent(**{k: v for k, v in self.fixed.items() if k in self._option_names})
+        options = tuple((name, getattr(example, name)) for name in self._option_names)
+        return Wiring(self.agent, options, (*sources,), tuple(p.scale for p in self.free.values()))
+
+    def formula_of(self, parameter: str) -> str:
+        """The formula for one free parameter's population mean."""
+        return self.formulas.get(parameter, self.formula)
+
+    def with_formula(
+        self, formula: str, reference: Mapping[str, str] | None = None, **formulas: str
+    ) -> "Model":
+        """A copy whose means follow `formula`, except for parameters given one of their own."""
+        levels = self.reference if reference is None else reference
+        return attrs.evolve(self, formula=formula, formulas=formulas, reference=levels)
+
+    def with_fixed(self, **values: Any) -> "Model":
+        """A copy with parameters held at these values, or with these options."""
+        return attrs.evolve(self, fixed={**self.fixed, **values})
+
+    def with_split(
+        self,
+        parameter: str,
+        factor: str,
+        levels: Sequence[Any],
+        coding: Literal["levels", "difference"] = "levels",
+    ) -> "Model":
+        """A copy in which `parameter` differs between levels of `factor`. See `Split`."""
+        return attrs.evolve(self, split={**self.split, parameter: Split(factor, levels, coding)})
+
+    def with_spread(self, *, correlated: bool = False, sd_by: str | None = None) -> "Model":
+        """A copy that estimates correlations between parameters, or SDs for each group."""
+        return attrs.evolve(self, correlated=correlated, sd_by=sd_by)
+
+
+def _require(names: Any, known: Any) -> None:
+    for name in names:
+        if name not in known:
+            raise SimkitError(unknown("parameter", name, known))
+
+
+def model_of(agent: Agent) -> tuple[Model, dict[str, float]]:
+    """The model in which all of an agent's parameters are free, and that agent's values."""
+    if not isinstance(agent, Agent):
+        raise SimkitError(f"Expected an agent, such as LapseDecayLearner(), not {agent!r}.")
+    values = {f.name: getattr(agent, f.name) for f in fields(type(agent))}
+    free = {name: values.pop(name) for name in agent.parameters()}
+    return Model(type(agent), fixed=values), free
