@@ -5,6 +5,9 @@ from simkit.dataset import Dataset
 from simkit.environment import Column, Environment, knob, traced
 from simkit.episode import Episode, Trial
 from simkit.errors import DataError, DefinitionError, SimkitError
+from simkit.inference.fitting import fit
+from simkit.inference.priors import Priors
+from simkit.inference.result import Fit, Verdict
 from simkit.model import Model, Split
 from simkit.parameters import parameter
 from simkit.population import Population
@@ -21,7 +24,11 @@ __all__ = [
     "Environment",
     "Episode",
     "Extremes",
+    "Fit",
     "Model",
+    "Priors",
+    "Verdict",
+    "fit",
     "Normal",
     "Population",
     "Recruitment",

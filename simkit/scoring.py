@@ -100,10 +100,10 @@ def signals(
     choice = likelihood.series.columns["choice"][..., None]
     found = {"p_choice": np.take_along_axis(chances, choice, -1)[..., 0]}
     for name, values in {"p": chances, **recorded}.items():
-        if values.ndim == 2:
+        if values.ndim == 3:
             found[name] = values
             continue
-        entries = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+        entries = np.moveaxis(values.reshape(*values.shape[:3], -1), -1, 0)
         actions = data.task.actions
         labels = actions if len(entries) == len(actions) else range(1, len(entries) + 1)
         found |= {f"{name}_{label}": entry for label, entry in zip(labels, entries, strict=True)}

@@ -14,3 +14,9 @@ def stream(seed: Seed, *path: int) -> np.random.SeedSequence:
             raise SimkitError(f"A seed must be a whole number, 0 or more, not {seed!r}.")
         seed = np.random.SeedSequence(seed)
     return np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, *path))
+
+
+def concrete(seed: int | None) -> int:
+    """The seed itself, or a fresh one that can be reported."""
+    stream(seed)
+    return int(np.random.default_rng().integers(2**31)) if seed is None else int(seed)

@@ -37,33 +37,32 @@ def replay(
 ) -> tuple[jax.Array, Any]:
     """Each lane's log-likelihood and, if `record`, every trial's policy and signals.
 
-    `free` is parameters by lanes. Each column is trials by lanes, or just trials if the lanes
-    share them. Call it inside compiled code.
+    `free` is parameters by lanes. Each column is contexts by trials by lanes, without the last
+    axis if the lanes share them. Call it inside compiled code.
     """
-    row_axis = -1 if columns["choice"].ndim == 2 else None
+    row_axis = -1 if columns["choice"].ndim == 3 else None
 
     def lanes(function: Callable[..., Any], *axes: int | None) -> Callable[..., Any]:
         return jax.vmap(function, in_axes=axes, out_axes=-1, axis_size=free.shape[-1])
 
     def trial(values: Values, state: Any, row: Row) -> tuple[Any, jax.Array, Any]:
-        state = select(row["_first"], learner.start(values, row, free.dtype), state)
         log_p = learner.policy(values, state, row)
         state, signals = learner.update(values, state, row)
         score = jnp.where(row["_scored"], pick(row["choice"], log_p), 0).astype(free.dtype)
         return state, score, (log_p, signals) if record else None
 
-    @jax.checkpoint
     def step(carry: Any, row: Row) -> tuple[Any, Any]:
         state, score, recorded = lanes(trial, -1, -1, row_axis)(values, carry[0], row)
         return (state, carry[1] + score), recorded
 
+    def context(total: jax.Array, rows: Row) -> tuple[jax.Array, Any]:
+        start = lanes(lambda v, row: learner.start(v, row, free.dtype), -1, row_axis)
+        carry = start(values, {name: column[0] for name, column in rows.items()}), total
+        (_, total), recorded = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), carry, rows)
+        return total, recorded
+
     values = lanes(lambda one: learner.values(one, linked), -1)(free)
-    start = lanes(lambda v, row: learner.start(v, row, free.dtype), -1, row_axis)
-    state = start(values, {name: column[0] for name, column in columns.items()})
-    (_, total), recorded = jax.lax.scan(
-        step, (state, jnp.zeros_like(free, shape=free.shape[1:])), columns
-    )
-    return total, recorded
+    return jax.lax.scan(context, jnp.zeros(free.shape[-1], free.dtype), columns)
 
 
 @compiled("learner", "linked", "record")
@@ -128,7 +127,7 @@ class Likelihood:
 
     @functools.cached_property
     def columns(self) -> Mapping[str, NDArray[Any]]:
-        """The columns that the model may read, as people by trials."""
+        """The columns that the model may read, as people by contexts by trials."""
         hidden = set(self.learner.layout.names("hidden"))
         hidden -= {s.split.factor for s in self.learner.wiring.sources if s.split}
         return {k: v for k, v in self.series.columns.items() if k not in hidden}
@@ -145,7 +144,7 @@ class Likelihood:
         def gather(people: bytes) -> Any:
             index = np.frombuffer(people, dtype=np.int64)
             with jax.enable_x64(True):
-                return jax.device_put({k: v[index].T.copy() for k, v in self.columns.items()})
+                return jax.device_put({k: np.moveaxis(v[index], 0, -1).copy() for k, v in self.columns.items()})
 
         return gather
 
@@ -173,7 +172,7 @@ class Likelihood:
         return total, gradient
 
     def record(self, natural: NDArray[Any]) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
-        """Every trial's log-probabilities and signals, as people by trials (by options)."""
+        """Every trial's log-probabilities and signals, as people by contexts by trials (by options)."""
         log_p, signals = self._batched(_values, natural, None, None, False, True)[1]
         return log_p, signals
 

@@ -1,4 +1,4 @@
-"""Trials regrouped for the likelihood: a row a person, their contexts laid end to end."""
+"""Trials regrouped for the likelihood: one series for each person and context."""
 
 from typing import Any
 
@@ -15,8 +15,7 @@ class Series:
     """Answered trials, padded at the end. Missed trials are left out.
 
     Attributes:
-        columns: Arrays of people by trials. `_first` marks where the learner starts afresh, and
-            `_scored` is false for padding.
+        columns: Arrays of people by contexts by trials. `_scored` is false for padding.
         rows: Each cell's row in the trial table, or -1.
     """
 
@@ -32,24 +31,23 @@ class Series:
         person = label_codes(data.trials["subject"], data.subjects.index)
         contexts = [codes[name] for name in task.context if name in codes]
         order = np.lexsort([data.trials["trial"].to_numpy(), *contexts, person])
-        order = order[codes["choice"][order] >= 0]
-        if not len(order):
+        answered = codes["choice"][order] >= 0
+        if not answered.any():
             raise DataError("The data holds no answered trials.")
-        first = np.zeros(len(order), dtype=bool)
+        first = np.arange(len(order)) == 0
         for key in (person, *contexts):
             first[1:] |= np.diff(key[order]) != 0
+        series, owner = np.cumsum(first) - 1, person[order][first]
+        context = np.arange(len(owner)) - np.searchsorted(owner, owner)
+        lengths = np.zeros((people, context.max() + 1), dtype=int)
+        lengths[owner, context] = np.bincount(series[answered], minlength=len(owner))
         # Missed trials count towards the width, so that it stays the same across a study.
-        width = np.bincount(person).max()
-        scored = np.arange(width) < np.bincount(person[order], minlength=people)[:, None]
-        rows = np.full((people, width), -1)
-        rows[scored] = order
-        # Padding repeats a real trial from a fresh state, so that it stays finite.
-        filled = np.where(scored, rows, order[0])
-        columns = {name: values[filled] for name, values in codes.items()}
-        columns["_first"] = ~scored
-        columns["_first"][scored] = first
-        columns["_first"][:, 0] = True
-        return cls(columns | {"_scored": scored}, rows)
+        scored = np.arange(np.bincount(series).max()) < lengths[..., None]
+        rows = np.full(scored.shape, -1)
+        rows[scored] = order[answered]
+        # Padding repeats real trials, so that an agent meets nothing that the task cannot produce.
+        filled = np.where(scored, rows, order[answered][0])
+        return cls({k: v[filled] for k, v in codes.items()} | {"_scored": scored}, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,7 +55,7 @@ class Series:
     @property
     def answered(self) -> NDArray[Any]:
         """How many trials each person answered."""
-        return np.asarray(self.columns["_scored"].sum(axis=1))
+        return np.asarray(self.columns["_scored"].sum(axis=(1, 2)))
 
     def take(self, people: NDArray[Any]) -> "Series":
         """The series of the people at these positions."""

@@ -137,7 +137,7 @@ def unsound(learner: Learner, trial: int) -> DefinitionError:
     """The error for a policy that is not a distribution."""
     return DefinitionError(
         f"{learner.name}.policy gave probabilities that are NaN or do not sum to 1, on trial "
-        f"{trial + 1}. It must return log-probabilities; simkit.testing.check_agent finds the cause."
+        f"{trial + 1}. It must return log-probabilities; check_agent finds the cause."
     )
 
 

@@ -1,1 +1,1 @@
-"""Inference."""
+"""Estimators, and the one `Fit` that they all return."""

@@ -1,0 +1,180 @@
+"""Integrates out each person's parameters by adaptive importance sampling."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+from scipy import special, stats
+
+from simkit.engine.likelihood import DRAW_LANES, Likelihood
+from simkit.inference.gaussian import Array, GaussianLevel, Normals
+
+_DEGREES = 7
+_SETS, _SET_SIZE = 32, 4 * DRAW_LANES
+_DRAWS_A_CHUNK = 64 * DRAW_LANES
+_MOST_BATCHES = 12
+
+
+@functools.cache
+def _point_sets(width: int) -> tuple[Array, Array]:
+    """Scrambled Sobol samples of a standard multivariate t, with their log densities.
+
+    The t has no direction, so a random rotation of a stored set is a fresh sample at no cost.
+    """
+    engines = (stats.qmc.Sobol(width + 1, rng=index) for index in range(_SETS))
+    uniform = np.stack([engine.random(_SET_SIZE) for engine in engines]) + 2.0**-31
+    stretch = np.sqrt(_DEGREES / special.chdtri(_DEGREES, uniform[..., :1]))
+    points = special.ndtri(uniform[..., 1:]) * stretch
+    density = stats.multivariate_t(np.zeros(width), df=_DEGREES).logpdf(points.reshape(-1, width))
+    return points.swapaxes(1, 2).astype(np.float32), density.reshape(_SETS, -1).astype(np.float32)
+
+
+class Proposals(NamedTuple):
+    """Each person's t proposal: its centre and its scale matrix."""
+
+    means: Array
+    covariances: Array
+
+    def sample(self, people: Array, rng: np.random.Generator) -> Callable[[slice, int], Any]:
+        """Fix the randomness for `people`; the result gives any slice's draws and log density."""
+        width = self.means.shape[1]
+        points, density = _point_sets(width)
+        chosen = rng.integers(_SETS, size=len(people))
+        q, r = np.linalg.qr(rng.standard_normal((len(people), width, width)))
+        root = np.linalg.cholesky(self.covariances[people])
+        shape = (root @ (q * np.sign(np.einsum("nii->ni", r))[:, None])).astype(np.float32)
+        volume = np.log(np.einsum("nii->ni", root)).sum(axis=1, keepdims=True).astype(np.float32)
+        centre = self.means[people, :, None].astype(np.float32)
+
+        def draw(part: slice, count: int) -> tuple[Array, Array]:
+            draws = shape[part] @ points[chosen[part], :, :count] + centre[part]
+            return draws, density[chosen[part], :count] - volume[part]
+
+        return draw
+
+
+class Posteriors(NamedTuple):
+    """What weighted draws say of each person, at one population.
+
+    Attributes:
+        log_total: The log of the sum of their weights.
+        count: How many draws they had.
+        effective: The effective number of draws.
+        mean: The posterior mean of their local scores.
+        square: The posterior mean of the scores' outer product.
+        natural: The posterior mean of their parameters in natural units, if asked for.
+        undefined: How many draws had a likelihood of NaN.
+    """
+
+    log_total: Array
+    count: Array
+    effective: Array
+    mean: Array
+    square: Array
+    natural: Array
+    undefined: Array
+
+    @property
+    def log_evidence(self) -> Array:
+        """Each person's log marginal likelihood."""
+        return np.asarray(self.log_total - np.log(self.count))
+
+    @property
+    def spread(self) -> Array:
+        """The posterior covariance of the local scores."""
+        return np.asarray(self.square - self.mean[:, :, None] * self.mean[:, None, :])
+
+    def absorb(self, people: Array, more: "Posteriors") -> None:
+        """Pool further draws of some people, in place."""
+        total = np.logaddexp(self.log_total[people], more.log_total)
+        old, new = np.exp(self.log_total[people] - total), np.exp(more.log_total - total)
+        self.effective[people] = 1 / (old**2 / self.effective[people] + new**2 / more.effective)
+        for own, other in zip(self[3:6], more[3:6], strict=True):
+            own[people] = (own[people].T * old + other.T * new).T
+        self.log_total[people] = total
+        self.count[people] += more.count
+        self.undefined[people] += more.undefined
+
+
+@attrs.define(eq=False)
+class Sampler:
+    """Draws for everyone in a dataset, from proposals that follow their posteriors."""
+
+    likelihood: Likelihood
+    level: GaussianLevel
+    proposals: Proposals
+    rng: np.random.Generator
+    mapper: Callable[..., Iterable[Any]] = map
+
+    def weigh(
+        self, at: Normals, count: int, people: Array | None = None, natural: bool = False
+    ) -> Posteriors:
+        """Weigh `count` fresh draws a person."""
+        everyone = np.arange(len(at.means)) if people is None else people
+        draw = self.proposals.sample(everyone, self.rng)
+        scales = self.level.model.wiring.scales if natural else ()
+
+        def chunk(part: slice) -> Posteriors:
+            draws, proposed = draw(part, count)
+            log_lik = self.likelihood.draws(draws, everyone[part])
+            log_density, scores = self.level.densities(at, everyone[part], draws)
+            undefined = np.isnan(log_lik) | (log_lik == np.inf)
+            log_weight = np.where(undefined, -np.inf, log_lik) + log_density - proposed
+            peak = log_weight.max(axis=1, keepdims=True)
+            with np.errstate(invalid="ignore"):  # a person with no possible draw is caught later
+                weight = np.exp(np.maximum(log_weight - peak, -40))
+            total = weight.sum(axis=1, keepdims=True)
+            weight /= total
+            weighted = scores * weight[:, None]
+            own = [(s.natural(draws[:, i]) * weight).sum(axis=1) for i, s in enumerate(scales)]
+            return Posteriors(
+                (peak.astype(float) + np.log(total))[:, 0],
+                np.full(len(draws), count),
+                1 / np.square(weight).sum(axis=1),
+                weighted.sum(axis=2),
+                weighted @ scores.swapaxes(1, 2),
+                np.reshape(own, (len(scales), len(draws))).T,
+                undefined.sum(axis=1),
+            )
+
+        chunks = 2 * -(-len(everyone) * count // (2 * _DRAWS_A_CHUNK))
+        edges = np.unique(np.linspace(0, len(everyone), chunks + 1).astype(int))
+        parts = self.mapper(chunk, map(slice, edges[:-1], edges[1:]))
+        return Posteriors(*(np.concatenate(x, dtype=float) for x in zip(*parts, strict=True)))
+
+    def weigh_until(self, at: Normals, effective: float, natural: bool = False) -> Posteriors:
+        """Pool draws, adapting on the way, until everyone has `effective` or too many are spent."""
+        pooled = self.weigh(at, _SET_SIZE if effective > DRAW_LANES else DRAW_LANES, None, natural)
+        for _ in range(_MOST_BATCHES + int(4 * effective / _SET_SIZE)):
+            short = np.flatnonzero(pooled.effective < effective)
+            if not len(short):
+                break
+            self.adapt(at, pooled)
+            count = _SET_SIZE if effective > 2 * DRAW_LANES else 2 * DRAW_LANES
+            pooled.absorb(short, self.weigh(at, count, short, natural))
+        return pooled
+
+    def moments(self, at: Normals, found: Posteriors) -> Proposals:
+        """Each person's posterior mean and covariance on the link scale."""
+        width, covariance = self.level.width, at.covariances[self.level.design.strata]
+        means = at.means + (covariance @ found.mean[:, :width, None])[..., 0]
+        return Proposals(means, covariance @ found.spread[:, :width, :width] @ covariance)
+
+    def adapt(self, at: Normals, found: Posteriors, step: Array | None = None) -> None:
+        """Move the proposals to the posteriors, as they will be once `theta` moves by `step`.
+
+        Few effective draws say little of a covariance, so the old one keeps some weight.
+        """
+        (means, covariances), old = self.moments(at, found), self.proposals
+        width = self.level.width
+        trust = (found.effective / (found.effective + 2 * width))[:, None, None]
+        jump = means - old.means
+        travel = jump[:, :, None] * jump[:, None, :] / (2 * width)
+        covariances = trust * covariances + (1 - trust) * (0.8 * old.covariances + travel)
+        if step is not None:
+            response = found.spread[:, :width] @ self.level.local_step(step)[..., None]
+            means = means + (at.covariances[self.level.design.strata] @ response)[..., 0]
+        ridge = 1e-5 * np.einsum("nii->n", covariances)[:, None, None] * np.eye(width)
+        self.proposals = Proposals(means, (covariances + covariances.swapaxes(1, 2)) / 2 + ridge)
