@@ -11,6 +11,7 @@ from simkit.inference.result import Fit, Verdict
 from simkit.model import Model, Split
 from simkit.parameters import parameter
 from simkit.population import Population
+from simkit.reading import read_trials
 from simkit.recruitment import Extremes, Normal, Recruitment
 from simkit.scoring import gradient, log_likelihood, signals
 from simkit.simulating import simulate
@@ -42,6 +43,7 @@ __all__ = [
     "log_likelihood",
     "parameter",
     "pick",
+    "read_trials",
     "signals",
     "simulate",
     "softmax_with_lapse",
