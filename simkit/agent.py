@@ -75,7 +75,9 @@ def softmax_with_lapse(values: jax.Array, lapse: float) -> jax.Array:
     total = weights.sum()
     # Mixing probabilities is four times faster than logaddexp, and has a gradient at lapse 0.
     mixed = weights * ((1 - lapse) / total) + lapse / len(values)
-    smallest = float(jnp.finfo(mixed.dtype).tiny) ** 0.5
+    if mixed.dtype == jnp.float32:  # importance draws, to which a chance of 1e-37 is as good as 0
+        return jnp.log(mixed + 1e-37)
+    smallest = 1e-150
     return jnp.where(
         mixed > smallest, jnp.log(jnp.maximum(mixed, smallest)), shifted - jnp.log(total)
     )

@@ -25,7 +25,10 @@ def _series(data: Dataset) -> Any:
 
 def stays(data: Dataset) -> pd.Series:
     """For each trial, 1 if the next choice in its context is the same; empty if either is not."""
-    now, following = data.trials["choice"], _series(data)["choice"].shift(-1).reindex(data.trials.index)
+    now, following = (
+        data.trials["choice"],
+        _series(data)["choice"].shift(-1).reindex(data.trials.index),
+    )
     return (now == following).astype(float).where(now.notna() & following.notna())
 
 
@@ -89,7 +92,13 @@ def learning_curves(data: Dataset, name: str = "accuracy", bins: int = 10) -> pd
     width = -(-(position.max() + 1) // bins)
     last = np.minimum((position // width + 1) * width, position.max() + 1).rename("trial")
     subject = data.trials["subject"].astype(str)
-    return trial_values(data, name).groupby([subject, last]).mean().unstack().reindex(data.subjects.index)
+    return (
+        trial_values(data, name)
+        .groupby([subject, last])
+        .mean()
+        .unstack()
+        .reindex(data.subjects.index)
+    )
 
 
 MEASURES: dict[str, Measure] = {
@@ -123,7 +132,12 @@ def name_of(measure: str | Measure) -> str:
 def measured(data: Dataset, measure: str | Measure) -> pd.Series:
     """A measure's values, checked and in the order of `data.subjects`."""
     values = resolve(measure)(data)
-    if not isinstance(values, pd.Series) or not values.index.astype(str).isin(data.subjects.index).all():
-        raise SimkitError(f"The measure {name_of(measure)} must return a Series indexed by subject.")
+    if (
+        not isinstance(values, pd.Series)
+        or not values.index.astype(str).isin(data.subjects.index).all()
+    ):
+        raise SimkitError(
+            f"The measure {name_of(measure)} must return a Series indexed by subject."
+        )
     values = values.set_axis(values.index.astype(str)).reindex(data.subjects.index)
     return values.astype(float).rename(name_of(measure))

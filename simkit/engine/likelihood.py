@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from simkit.agent import pick
 from simkit.dataset import Dataset
 from simkit.engine.compilation import compiled
-from simkit.engine.learner import Learner, Row, Values, select
+from simkit.engine.learner import Learner, Row, Values
 from simkit.engine.series import Series
 from simkit.environment import Layout
 from simkit.model import Model
@@ -144,7 +144,9 @@ class Likelihood:
         def gather(people: bytes) -> Any:
             index = np.frombuffer(people, dtype=np.int64)
             with jax.enable_x64(True):
-                return jax.device_put({k: np.moveaxis(v[index], 0, -1).copy() for k, v in self.columns.items()})
+                return jax.device_put(
+                    {k: np.moveaxis(v[index], 0, -1).copy() for k, v in self.columns.items()}
+                )
 
         return gather
 

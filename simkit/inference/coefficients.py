@@ -91,7 +91,9 @@ class Coefficients:
         if not vector.any():
             raise SimkitError("A contrast needs at least one weight that is not 0.")
         se = np.sqrt((vector @ self.covariances @ vector).max())
-        return pd.Series(t_test(vector @ self.estimates, se, self.df[vector != 0].min()), dtype=float)
+        return pd.Series(
+            t_test(vector @ self.estimates, se, self.df[vector != 0].min()), dtype=float
+        )
 
     def table(self, model: Model, units: Array, sds: Array) -> pd.DataFrame:
         """The `effects` table. `sds` are the residual SDs that `d` is measured in."""
@@ -101,7 +103,9 @@ class Coefficients:
         tested = (table["term"] != INTERCEPT) | table["parameter"].map(model.is_difference)
         with np.errstate(divide="ignore", invalid="ignore"):
             d = np.where(tested, self.estimates * units / sds[owner], np.nan)
-        return table.assign(natural=natural_effects(model, self.labels, self.estimates * units), d=d)
+        return table.assign(
+            natural=natural_effects(model, self.labels, self.estimates * units), d=d
+        )
 
 
 def natural_effects(model: Model, labels: list[tuple[str, str]], changes: Array) -> Array:

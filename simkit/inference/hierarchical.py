@@ -1,7 +1,7 @@
 """The default estimator: the maximum of the marginal posterior of the population."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -12,12 +12,29 @@ from simkit.inference.gaussian import Array, GaussianLevel, Normals
 from simkit.inference.importance import Posteriors, Proposals, Sampler
 from simkit.inference.newton import Quadratic
 
-# The effective draws a person in each finishing stage.
-REPORTED = (500, 2500)
-IN_A_STUDY = (400,)
-MOST_ROUNDS = 40
-_POOLED_PEOPLE, _POOLED_ROUNDS = 16, 8
-_FIRST_SD, _HELD_ROUNDS, _LEAST_ROUNDS = 0.4, 3, 6
+
+class Effort(NamedTuple):
+    """How precisely to fit.
+
+    Attributes:
+        mc_error: The Monte Carlo error to aim for, as a share of each standard error.
+        distance: How near the maximum the last draws must be, in squared standard errors.
+        least: The effective draws a person to finish with, tripled until `mc_error` is met.
+        most: Where the tripling stops.
+    """
+
+    mc_error: float
+    distance: float
+    least: int
+    most: int
+
+
+REPORTED = Effort(0.06, 0.3, 500, 4500)
+IN_A_STUDY = Effort(0.22, 2, 300, 2700)
+_SCOUTS, _ANNEALING = 16, np.geomspace(1.2, 0.35, 16)
+_OVERSHOOT = 1.6
+_ROUGH, _FINE = 2.5, 4.0
+_FIRST_SD, _HELD_ROUNDS, _LEAST_ROUNDS, _MOST_ROUNDS, _MOST_FINISHES = 0.4, 2, 7, 30, 8
 
 
 class EstimationFailed(Exception):
@@ -47,22 +64,42 @@ class Estimate:
     converged: bool
 
 
-def pooled_start(likelihood: Likelihood, level: GaussianLevel, rng: np.random.Generator) -> Array:
-    """One parameter vector that suits everyone, found from all over the prior without gradients."""
-    count = len(likelihood.series)
-    people = rng.permutation(count)[:_POOLED_PEOPLE]
+def _sampler(
+    likelihood: Likelihood, level: GaussianLevel, theta: Array, rng: np.random.Generator
+) -> Sampler:
+    at = level.normals(theta)
+    proposals = Proposals(at.means, at.covariances[level.design.strata])
+    return Sampler(likelihood, level, proposals, rng)
+
+
+def _require_finite(found: Posteriors) -> Posteriors:
+    if not np.isfinite(found.square).all() or not np.isfinite(found.log_total).all():
+        raise EstimationFailed(
+            "For some people, every parameter value tried made a recorded choice impossible "
+            "or gave NaN. Check the agent with simkit.testing.check_agent, or add a lapse."
+        )
+    return found
+
+
+def annealed_start(likelihood: Likelihood, level: GaussianLevel, rng: np.random.Generator) -> Array:
+    """Population means to start from: EM on a few people, as a wide population narrows.
+
+    One vector fitted to everyone can lie anywhere on a ridge, such as that of traits against
+    temperature, and one end of it may be a false maximum. A wide population is drawn to the part
+    that leaves room for people to differ.
+    """
+    people = rng.permutation(len(likelihood.series))[:_SCOUTS]
+    level = attrs.evolve(level, design=level.design.take(people))
     centre, prior_sd = level.priors.of_means(level.model)
-    mean, covariance = centre, np.diag(prior_sd**2) / 2
-    for _ in range(_POOLED_ROUNDS):
-        points = rng.multivariate_normal(mean, covariance, DRAW_LANES, method="cholesky")
-        each = likelihood.draws(np.broadcast_to(points.T, (len(people), *points.T.shape)), people)
-        # One erratic person must not steer the start, so nobody counts as much worse than chance.
-        each = np.fmax(each, 2 * likelihood.chance[people, None])
-        score = each.sum(axis=0) - 2 * (((points - centre) / prior_sd) ** 2).sum(axis=1)
-        best = points[np.argsort(score)[-DRAW_LANES // 8 :]]
-        covariance = 0.7 * np.atleast_2d(np.cov(best.T)) + 0.3 * covariance
-        mean = best.mean(axis=0)
-    return np.asarray(mean)
+    scouts = attrs.evolve(likelihood, series=likelihood.series.take(people))
+    means, sampler = centre, _sampler(scouts, level, level.start(centre, _ANNEALING[0]), rng)
+    for sd in _ANNEALING:
+        at = level.normals(level.start(means, sd))
+        found = _require_finite(sampler.weigh(at, DRAW_LANES, lag=_ROUGH))
+        sampler.adapt(at, found)
+        pull = found.mean[:, : level.width].sum(axis=0) + (centre - means) / prior_sd**2
+        means = means + _OVERSHOOT * pull / (len(people) / sd**2 + prior_sd**-2)
+    return np.asarray(means)
 
 
 @attrs.define(eq=False)
@@ -81,11 +118,7 @@ class _Climb:
     def move(self, found: Posteriors, hold_spread: bool = False) -> tuple[Quadratic, Array]:
         """Take one step. Returns the quadratic that it used, and that step's Monte Carlo noise."""
         level, at = self.sampler.level, self.at
-        if not np.isfinite(found.square).all() or not np.isfinite(found.log_total).all():
-            raise EstimationFailed(
-                "For some people, every parameter value tried made a recorded choice impossible "
-                "or gave NaN. Check the agent with simkit.testing.check_agent, or add a lapse."
-            )
+        _require_finite(found)
         observed, complete = level.informations(at, found.mean, found.square)
         quadratic = Quadratic.at(level, self.theta, found.mean, observed)
         metric = (level.total(complete) + level.prior(self.theta)[1]) / len(at.means)
@@ -97,7 +130,7 @@ class _Climb:
             while np.linalg.eigvalsh(level.parts(self.theta + 1.25 * step)[2])[0] <= 0:
                 step /= 2
             turned = self.last is not None and self.last @ metric @ step < 0
-            self.radius = max(0.6 * self.radius, 0.25) if turned else min(1.2 * self.radius, 1)
+            self.radius = max(0.7 * self.radius, 0.4) if turned else min(1.3 * self.radius, 1)
             self.last = step
         self.sampler.adapt(at, found, step)
         self.theta = self.theta + step
@@ -106,43 +139,49 @@ class _Climb:
 
 
 def _settled(quadratic: Quadratic, noise: Array, within: float) -> bool:
-    return quadratic.decrement < within + 2 * float(np.sum(quadratic.precision * noise))
+    """Whether the distance left is small, allowing for (but never hiding behind) noise."""
+    expected = min(float(np.sum(quadratic.precision * noise)), len(noise) / 6)
+    return quadratic.decrement < within + 2 * expected
 
 
 def maximise(
     likelihood: Likelihood,
     level: GaussianLevel,
     rng: np.random.Generator,
-    stages: tuple[int, ...] = REPORTED,
+    effort: Effort = REPORTED,
     *,
     natural: bool = True,
     mapper: Callable[..., Iterable[Any]] = map,
 ) -> Estimate:
-    """Climb with few draws until the steps are noise, then finish with many."""
-    theta = level.start(pooled_start(likelihood, level, rng), _FIRST_SD)
-    at = level.normals(theta)
-    proposals = Proposals(at.means, 2 * at.covariances[level.design.strata])
-    climb = _Climb(Sampler(likelihood, level, proposals, rng, mapper), theta)
-    sampler, rounds = climb.sampler, 0
-    while rounds < MOST_ROUNDS:
+    """Climb with few draws until the steps are noise, then finish with as many as it takes."""
+    theta = level.start(annealed_start(likelihood, level, rng), _FIRST_SD)
+    sampler = attrs.evolve(_sampler(likelihood, level, theta, rng), mapper=mapper)
+    climb, rounds, count = _Climb(sampler, theta), 0, len(level.design.labels)
+    while rounds < _MOST_ROUNDS:
         rounds += 1
-        found = sampler.weigh(climb.at, DRAW_LANES)
+        found = sampler.weigh(climb.at, DRAW_LANES, lag=_ROUGH if rounds < 5 else _FINE)
         quadratic, noise = climb.move(found, hold_spread=rounds <= _HELD_ROUNDS)
         if rounds >= _LEAST_ROUNDS and _settled(quadratic, noise, 2):
             break
-    for effective in stages:
-        climb.radius = 0.6
-        for _ in range(4):
-            rounds, at = rounds + 1, climb.at
-            found = sampler.weigh_until(at, effective, natural and effective == stages[-1])
-            quadratic, noise = climb.move(found)
-            if converged := _settled(quadratic, noise, 2 if effective == stages[0] else 0.3):
-                break
+    effective = effort.least
+    for _ in range(_MOST_FINISHES):
+        rounds, at, climb.radius = rounds + 1, climb.at, 0.8
+        found = sampler.weigh_until(at, effective, natural)
+        quadratic, noise = climb.move(found)
+        converged = _settled(quadratic, noise, effort.distance)
+        shares = (np.diag(noise) / np.diag(quadratic.covariance))[:count]
+        precise = quadratic.definite and shares.max() < effort.mc_error**2
+        if converged and (precise or effective >= effort.most):
+            break
+        if not precise and quadratic.decrement < 4:
+            effective = min(3 * effective, effort.most)
     people = sampler.moments(at, found)
     return Estimate(climb.theta, quadratic, noise, found, people, rounds, converged)
 
 
-def coefficients(estimate: Estimate, level: GaussianLevel, back: Array) -> tuple[Coefficients, Array]:
+def coefficients(
+    estimate: Estimate, level: GaussianLevel, back: Array
+) -> tuple[Coefficients, Array]:
     """The coefficients per unit of each covariate, and their Monte Carlo standard errors."""
     noise = back @ estimate.noise[: len(back), : len(back)] @ back.T
     fitted = Coefficients.of_maximum(level, estimate.theta, estimate.quadratic, back)

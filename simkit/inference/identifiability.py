@@ -54,7 +54,9 @@ def warnings(model: Model, flat: list[str], means: Array, information: Array) ->
         found.append(f"Parameters trade off, so read them together: {listing(pairs, 6)}.")
     for name, mean in zip(names, means[kept], strict=True):
         scale = model.free[name].scale
-        share = (scale.natural(mean) - scale.low) / (scale.high - scale.low) if scale.bounded else 0.5
+        share = (
+            (scale.natural(mean) - scale.low) / (scale.high - scale.low) if scale.bounded else 0.5
+        )
         if not _EDGE < share < 1 - _EDGE:
             found.append(
                 f"The typical {name} is at a bound of its fitting range ({scale.low:g}, "

@@ -15,11 +15,12 @@ _DEGREES = 7
 _SETS, _SET_SIZE = 32, 4 * DRAW_LANES
 _DRAWS_A_CHUNK = 64 * DRAW_LANES
 _MOST_BATCHES = 12
+_WIDE_SHARE = 0.25
 
 
 @functools.cache
-def _point_sets(width: int) -> tuple[Array, Array]:
-    """Scrambled Sobol samples of a standard multivariate t, with their log densities.
+def _point_sets(width: int) -> Array:
+    """Scrambled Sobol samples of a standard multivariate t, as sets by parameters by draws.
 
     The t has no direction, so a random rotation of a stored set is a fresh sample at no cost.
     """
@@ -27,32 +28,61 @@ def _point_sets(width: int) -> tuple[Array, Array]:
     uniform = np.stack([engine.random(_SET_SIZE) for engine in engines]) + 2.0**-31
     stretch = np.sqrt(_DEGREES / special.chdtri(_DEGREES, uniform[..., :1]))
     points = special.ndtri(uniform[..., 1:]) * stretch
-    density = stats.multivariate_t(np.zeros(width), df=_DEGREES).logpdf(points.reshape(-1, width))
-    return points.swapaxes(1, 2).astype(np.float32), density.reshape(_SETS, -1).astype(np.float32)
+    return np.ascontiguousarray(points.swapaxes(1, 2), dtype=np.float32)
+
+
+class _Students:
+    """A multivariate t for each of some people, with its randomness fixed."""
+
+    def __init__(self, means: Array, covariances: Array, rng: np.random.Generator) -> None:
+        people, width = means.shape
+        q, r = np.linalg.qr(rng.standard_normal((people, width, width)))
+        root = np.linalg.cholesky(covariances)
+        self.sets = rng.integers(_SETS, size=people)
+        self.centre = means[:, :, None].astype(np.float32)
+        self.shape = (root @ (q * np.sign(np.einsum("nii->ni", r))[:, None])).astype(np.float32)
+        self.whiten = (np.linalg.inv(root) / np.sqrt(_DEGREES)).astype(np.float32)
+        self.power = (_DEGREES + width) / 2
+        constant = special.gammaln(self.power) - special.gammaln(_DEGREES / 2)
+        volume = np.log(np.einsum("nii->ni", root) * np.sqrt(_DEGREES * np.pi)).sum(axis=1)
+        self.peak = (constant - volume)[:, None].astype(np.float32)
+
+    def draw(self, part: slice, count: int) -> Array:
+        points = _point_sets(self.centre.shape[1])[self.sets[part], :, :count]
+        return np.asarray(self.shape[part] @ points + self.centre[part])
+
+    def log_density(self, part: slice, draws: Array) -> Array:
+        white = self.whiten[part] @ (draws - self.centre[part])
+        distance = np.einsum("npd,npd->nd", white, white)
+        return np.asarray(self.peak[part] - self.power * np.log(1 + distance))
 
 
 class Proposals(NamedTuple):
-    """Each person's t proposal: its centre and its scale matrix."""
+    """A centre and a covariance for each person."""
 
     means: Array
     covariances: Array
 
-    def sample(self, people: Array, rng: np.random.Generator) -> Callable[[slice, int], Any]:
-        """Fix the randomness for `people`; the result gives any slice's draws and log density."""
-        width = self.means.shape[1]
-        points, density = _point_sets(width)
-        chosen = rng.integers(_SETS, size=len(people))
-        q, r = np.linalg.qr(rng.standard_normal((len(people), width, width)))
-        root = np.linalg.cholesky(self.covariances[people])
-        shape = (root @ (q * np.sign(np.einsum("nii->ni", r))[:, None])).astype(np.float32)
-        volume = np.log(np.einsum("nii->ni", root)).sum(axis=1, keepdims=True).astype(np.float32)
-        centre = self.means[people, :, None].astype(np.float32)
 
-        def draw(part: slice, count: int) -> tuple[Array, Array]:
-            draws = shape[part] @ points[chosen[part], :, :count] + centre[part]
-            return draws, density[chosen[part], :count] - volume[part]
+def _mixture(
+    own: Proposals, population: Proposals, count: int, rng: np.random.Generator
+) -> Callable[[slice], tuple[Array, Array]]:
+    """Fix everyone's randomness; the result gives any slice's draws and their log density.
 
-        return draw
+    Posteriors have long plateaus and second modes, where a learner's parameters stop mattering.
+    A share of the draws comes from the population, which finds those and bounds their weights.
+    """
+    near = _Students(*own, rng)
+    far = _Students(*population, rng)
+    wide = int(count * _WIDE_SHARE)
+
+    def draw(part: slice) -> tuple[Array, Array]:
+        draws = np.concatenate([near.draw(part, count - wide), far.draw(part, wide)], axis=2)
+        first, second = near.log_density(part, draws), far.log_density(part, draws)
+        ratio = np.exp(np.minimum(first - second, 60))
+        return draws, second + np.log(_WIDE_SHARE + (1 - _WIDE_SHARE) * ratio)
+
+    return draw
 
 
 class Posteriors(NamedTuple):
@@ -109,33 +139,51 @@ class Sampler:
     mapper: Callable[..., Iterable[Any]] = map
 
     def weigh(
-        self, at: Normals, count: int, people: Array | None = None, natural: bool = False
+        self,
+        at: Normals,
+        count: int,
+        people: Array | None = None,
+        *,
+        natural: bool = False,
+        lag: float | None = None,
     ) -> Posteriors:
-        """Weigh `count` fresh draws a person."""
+        """Weigh `count` fresh draws a person.
+
+        With `lag`, log weights are flattened until enough draws to give a covariance lie that
+        close to the best. This is biased, so it is for finding the way and never for the answer.
+        """
         everyone = np.arange(len(at.means)) if people is None else people
-        draw = self.proposals.sample(everyone, self.rng)
+        own = Proposals(*(part[everyone] for part in self.proposals))
+        strata = self.level.design.strata[everyone]
+        draw = _mixture(own, Proposals(at.means[everyone], at.covariances[strata]), count, self.rng)
         scales = self.level.model.wiring.scales if natural else ()
 
+        elite = min(3 * self.level.width + 2, count // 4)
+
         def chunk(part: slice) -> Posteriors:
-            draws, proposed = draw(part, count)
+            draws, proposed = draw(part)
             log_lik = self.likelihood.draws(draws, everyone[part])
             log_density, scores = self.level.densities(at, everyone[part], draws)
             undefined = np.isnan(log_lik) | (log_lik == np.inf)
             log_weight = np.where(undefined, -np.inf, log_lik) + log_density - proposed
             peak = log_weight.max(axis=1, keepdims=True)
             with np.errstate(invalid="ignore"):  # a person with no possible draw is caught later
-                weight = np.exp(np.maximum(log_weight - peak, -40))
+                log_weight = np.maximum(log_weight - peak, -1e6)
+                if lag:
+                    behind = -np.partition(log_weight, -elite, axis=1)[:, -elite, None]
+                    log_weight *= lag / np.maximum(behind, lag)
+                weight = np.exp(np.maximum(log_weight, -40))
             total = weight.sum(axis=1, keepdims=True)
             weight /= total
             weighted = scores * weight[:, None]
-            own = [(s.natural(draws[:, i]) * weight).sum(axis=1) for i, s in enumerate(scales)]
+            means = [(s.natural(draws[:, i]) * weight).sum(axis=1) for i, s in enumerate(scales)]
             return Posteriors(
                 (peak.astype(float) + np.log(total))[:, 0],
                 np.full(len(draws), count),
                 1 / np.square(weight).sum(axis=1),
                 weighted.sum(axis=2),
                 weighted @ scores.swapaxes(1, 2),
-                np.reshape(own, (len(scales), len(draws))).T,
+                np.reshape(means, (len(scales), len(draws))).T,
                 undefined.sum(axis=1),
             )
 
@@ -146,14 +194,14 @@ class Sampler:
 
     def weigh_until(self, at: Normals, effective: float, natural: bool = False) -> Posteriors:
         """Pool draws, adapting on the way, until everyone has `effective` or too many are spent."""
-        pooled = self.weigh(at, _SET_SIZE if effective > DRAW_LANES else DRAW_LANES, None, natural)
+        pooled = self.weigh(at, _SET_SIZE, natural=natural)
         for _ in range(_MOST_BATCHES + int(4 * effective / _SET_SIZE)):
             short = np.flatnonzero(pooled.effective < effective)
             if not len(short):
                 break
             self.adapt(at, pooled)
             count = _SET_SIZE if effective > 2 * DRAW_LANES else 2 * DRAW_LANES
-            pooled.absorb(short, self.weigh(at, count, short, natural))
+            pooled.absorb(short, self.weigh(at, count, short, natural=natural))
         return pooled
 
     def moments(self, at: Normals, found: Posteriors) -> Proposals:
@@ -169,10 +217,10 @@ class Sampler:
         """
         (means, covariances), old = self.moments(at, found), self.proposals
         width = self.level.width
-        trust = (found.effective / (found.effective + 2 * width))[:, None, None]
+        trust = (found.effective / (found.effective + width))[:, None, None]
         jump = means - old.means
         travel = jump[:, :, None] * jump[:, None, :] / (2 * width)
-        covariances = trust * covariances + (1 - trust) * (0.8 * old.covariances + travel)
+        covariances = trust * covariances + (1 - trust) * (old.covariances + travel)
         if step is not None:
             response = found.spread[:, :width] @ self.level.local_step(step)[..., None]
             means = means + (at.covariances[self.level.design.strata] @ response)[..., 0]

@@ -87,6 +87,7 @@ def _polish(objective: Objective, start: Array, person: int, bounded: Array) -> 
     A link flattens the likelihood near the ends of a range, where a search can stall short of an
     optimum that lies inside. On this scale the gradient does not vanish.
     """
+
     def linked(share: Array) -> Array:
         return np.where(bounded, ndtri(np.where(bounded, share, 0.5)), share)
 
@@ -114,8 +115,9 @@ def starting_points(centre: Array, starts: int, rng: np.random.Generator) -> Arr
 
 def optimise(objective: Objective, model: Model, starts: Array) -> Optima:
     """Search from every start for every person, then polish each person's best."""
-    count, bounded = len(objective.likelihood.series), np.array(
-        [p.scale.bounded for p in model.free.values()]
+    count, bounded = (
+        len(objective.likelihood.series),
+        np.array([p.scale.bounded for p in model.free.values()]),
     )
     people = np.repeat(np.arange(count), len(starts))
     limit = np.where(bounded, LINK_LIMIT, np.inf)

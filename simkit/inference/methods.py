@@ -40,14 +40,14 @@ def estimator_warnings(estimate: hierarchical.Estimate, mc_ratio: float) -> list
 def fit_hierarchical(
     problem: Problem,
     rng: np.random.Generator,
-    stages: tuple[int, ...] = hierarchical.REPORTED,
+    effort: hierarchical.Effort = hierarchical.REPORTED,
     mapper: Callable[..., Iterable[Any]] = map,
 ) -> Fit:
     """The marginal maximum, with each person's posterior."""
     model, likelihood = problem.model, problem.likelihood
     level, back = problem.level()
     try:
-        estimate = hierarchical.maximise(likelihood, level, rng, stages, mapper=mapper)
+        estimate = hierarchical.maximise(likelihood, level, rng, effort, mapper=mapper)
     except hierarchical.EstimationFailed as failure:
         return problem.without_estimates("hierarchical", Verdict(failure=str(failure)))
     coefficients, mc_se = hierarchical.coefficients(estimate, level, back)

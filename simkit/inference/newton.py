@@ -38,7 +38,9 @@ class Quadratic:
         floored = 1 + np.maximum(ratios, 0)
         precision = (prior @ axes * floored) @ (prior @ axes).T
         covariance = (axes / floored) @ axes.T
-        return cls(scores, scores.sum(axis=0) + pull, observed, precision, covariance, ratios[0] > -1)
+        return cls(
+            scores, scores.sum(axis=0) + pull, observed, precision, covariance, ratios[0] > -1
+        )
 
     @property
     def decrement(self) -> float:

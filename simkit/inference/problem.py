@@ -132,7 +132,9 @@ class Problem:
             ),
             effects=coefficients.table(self.model, self.design.units, sds),
             subjects=pd.DataFrame(people["estimate"], ids, names),
-            uncertainty=pd.DataFrame({k: v.ravel() for k, v in people.items()}, index).reset_index(),
+            uncertainty=pd.DataFrame(
+                {k: v.ravel() for k, v in people.items()}, index
+            ).reset_index(),
             quality=pd.DataFrame(base | quality, ids),
             coefficients=coefficients,
             **rest,

@@ -1,0 +1,62 @@
+"""What a study returns."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import pandas as pd
+
+from simkit.errors import SimkitError, unknown
+from simkit.plots import Plot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Result:
+    """A study's answer, tables and figures.
+
+    Attributes:
+        title: What was studied.
+        answer: The finding in plain words, a sentence or two an entry.
+        tables: Tidy tables by name, the main one first. "replicates" holds the raw rows.
+        plots: Figures by name, the main one first.
+        methods: A paragraph for a preregistration.
+        warnings: Reasons to read the numbers with care.
+        seed: The seed that repeats it.
+        study: The study that was run.
+    """
+
+    title: str
+    answer: tuple[str, ...] = attrs.field(converter=tuple)
+    tables: Mapping[str, pd.DataFrame]
+    plots: Mapping[str, Plot] = attrs.field(factory=dict)
+    methods: str = ""
+    warnings: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    seed: int | None = None
+    study: Any = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The main table."""
+        return next(iter(self.tables.values()))
+
+    def plot(self, name: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw one of `plots`, the main one by default, on `ax` or on a new figure."""
+        name = name or next(iter(self.plots), "")
+        if name not in self.plots:
+            raise SimkitError(unknown("plot", name, self.plots))
+        return self.plots[name].draw(self.tables, ax)
+
+    def _words(self) -> list[str]:
+        return [self.title, *self.answer, *(f"Warning: {line}" for line in self.warnings)]
+
+    def __repr__(self) -> str:
+        table = self.table.dropna(axis=1, how="all").round(3).to_string(index=False, max_rows=40)
+        return "\n".join([*self._words(), "", table])
+
+    def _repr_html_(self) -> str:
+        words = "".join(f"<p>{escape(line)}</p>" for line in self._words())
+        return words + str(self.table.round(3).to_html(index=False, max_rows=40))

@@ -1,0 +1,1 @@
+"""Runs a study's replicates: on local cores or a cluster, saved as they arrive."""
