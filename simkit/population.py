@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simkit import storage
 from simkit.agent import Agent
 from simkit.covariates import INTERCEPT, Coding, Design, find_term
 from simkit.errors import SimkitError, listing, unknown
@@ -66,7 +68,7 @@ class Population:
             raise SimkitError("Give intercepts in means, not in effects.")
         object.__setattr__(self, "effects", named)
         numbers = [*self.means.values(), *(v for terms in named.values() for v in terms.values())]
-        if not np.isfinite([*numbers, *self._sd_table.ravel()]).all() or (self._sd_table < 0).any():
+        if not np.isfinite([*numbers, *self.sd_table.ravel()]).all() or (self.sd_table < 0).any():
             raise SimkitError("A population's numbers must be finite, and its SDs 0 or more.")
         correlation_matrix(list(free), self.correlations)
 
@@ -101,7 +103,8 @@ class Population:
         return {formula: self.coding.terms(formula) for formula in formulas}
 
     @cached_property
-    def _sd_table(self) -> NDArray[Any]:
+    def sd_table(self) -> NDArray[Any]:
+        """The SDs, with a row for each level of the model's `sd_by`, or just one."""
         levels = self.coding.levels[self.model.sd_by] if self.model.sd_by else ("",)
         merged = [{**self.sds, **self.group_sds.get(level, {})} for level in levels]
         return np.array([[sds[name] for name in self.model.free] for sds in merged], dtype=float)
@@ -187,7 +190,7 @@ class Population:
         noise = np.random.default_rng(stream(seed, 1)).standard_normal((n, len(names)))
         noise = noise @ np.linalg.cholesky(correlation_matrix(names, self.correlations)).T
         coefficients = np.array([self.coefficient(*label) for label in design.labels])
-        linked = design.means(coefficients) + noise * self._sd_table[design.strata]
+        linked = design.means(coefficients) + noise * self.sd_table[design.strata]
         return people, pd.DataFrame(linked, people.index, names)
 
     @property
@@ -203,6 +206,10 @@ class Population:
             for name, declared in self.model.free.items()
         }
         return pd.DataFrame.from_dict(rows, orient="index").fillna(0.0).rename_axis("parameter")
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Save to one file, which `simkit.load` opens."""
+        return storage.save(self, path, overwrite)
 
     def __repr__(self) -> str:
         heading = f"Population of {self.model.name}, {self.model.formula}. {self.source}".strip()

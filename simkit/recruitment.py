@@ -16,7 +16,7 @@ from simkit.model import Model
 from simkit.seeds import Seed, stream
 
 
-def _in_proportion(weights: Sequence[float], n: int) -> NDArray[Any]:
+def in_proportion(weights: Sequence[float], n: int) -> NDArray[Any]:
     """Group codes in an order whose every beginning is as near to `weights` as can be."""
     due = (np.arange(n)[:, None] + 0.5) / np.asarray(weights, dtype=float)
     return np.asarray(np.argsort(due.ravel(), kind="stable")[:n] % len(weights))
@@ -138,7 +138,7 @@ class Recruitment:
         people = pd.DataFrame(index=range(n))
         ratios = [list(ratio.values()) for ratio in self.groups.values()]
         if ratios:
-            cells = _in_proportion(np.prod(np.meshgrid(*ratios, indexing="ij"), axis=0).ravel(), n)
+            cells = in_proportion(np.prod(np.meshgrid(*ratios, indexing="ij"), axis=0).ravel(), n)
             codes = np.unravel_index(cells, [len(ratio) for ratio in ratios])
             for (name, ratio), code in zip(self.groups.items(), codes, strict=True):
                 people[name] = pd.Categorical.from_codes(code, [str(level) for level in ratio])
@@ -169,7 +169,7 @@ class Recruitment:
             table, rank = table.sort_values(self.extremes.covariate), self.extremes.rank(rank)
         cell = cells_of(table)
         sizes = np.bincount(cell)
-        drawn = _in_proportion(list(sizes), n)
+        drawn = in_proportion(list(sizes), n)
         position = (np.cumsum(sizes) - sizes)[drawn] + (rank * sizes[drawn]).astype(int)
         return table.iloc[np.argsort(cell, kind="stable")[position]]
 

@@ -1,1 +1,23 @@
-"""Studies."""
+"""Studies that repeat simulate-and-analyse. `STUDIES` has their names for study files."""
+
+from simkit.studies.participants import Exclusion, Participants
+from simkit.studies.power import PowerStudy
+from simkit.studies.recovery import RecoveryStudy
+from simkit.studies.sweep import SweepStudy
+from simkit.study import Study
+
+STUDIES: dict[str, type[Study]] = {
+    "power": PowerStudy,
+    "recovery": RecoveryStudy,
+    "sweep": SweepStudy,
+}
+
+__all__ = [
+    "STUDIES",
+    "Exclusion",
+    "Participants",
+    "PowerStudy",
+    "RecoveryStudy",
+    "Study",
+    "SweepStudy",
+]

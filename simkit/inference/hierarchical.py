@@ -102,6 +102,21 @@ def annealed_start(likelihood: Likelihood, level: GaussianLevel, rng: np.random.
     return np.asarray(means)
 
 
+def posteriors_at(
+    likelihood: Likelihood,
+    level: GaussianLevel,
+    theta: Array,
+    rng: np.random.Generator,
+    effective: int,
+) -> tuple[Posteriors, Proposals]:
+    """Each person's posterior under a known population, and its mean and covariance."""
+    sampler, at = _sampler(likelihood, level, theta, rng), level.normals(theta)
+    for lag in (_ROUGH, _ROUGH, _ROUGH, _FINE):
+        sampler.adapt(at, _require_finite(sampler.weigh(at, DRAW_LANES, lag=lag)))
+    found = _require_finite(sampler.weigh_until(at, effective))
+    return found, sampler.moments(at, found)
+
+
 @attrs.define(eq=False)
 class _Climb:
     """Trust-region Newton steps on noisy estimates of the marginal posterior."""

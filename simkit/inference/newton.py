@@ -9,6 +9,19 @@ from scipy import linalg, optimize
 from simkit.inference.gaussian import Array, GaussianLevel
 
 
+def floored(observed: Array, prior: Array) -> tuple[Array, Array, Any]:
+    """The precision and covariance, with negative information taken as none; also stacked.
+
+    The last value says whether the sum was positive definite without that floor.
+    """
+    root = np.linalg.cholesky(prior)
+    whiten = np.linalg.inv(root)
+    ratios, axes = np.linalg.eigh(whiten @ observed @ whiten.T)
+    size = 1 + np.maximum(ratios, 0)[..., None, :]
+    wide, narrow = root @ axes, whiten.T @ axes
+    return (wide * size) @ wide.mT, (narrow / size) @ narrow.mT, ratios[..., 0] > -1
+
+
 @attrs.frozen(eq=False)
 class Quadratic:
     """The log posterior of `theta` near one point.
@@ -34,13 +47,7 @@ class Quadratic:
         """From each person's local score and information."""
         scores, observed = level.per_person(scores), level.total(observed)
         pull, prior = level.prior(theta)
-        ratios, axes = linalg.eigh(observed, prior)
-        floored = 1 + np.maximum(ratios, 0)
-        precision = (prior @ axes * floored) @ (prior @ axes).T
-        covariance = (axes / floored) @ axes.T
-        return cls(
-            scores, scores.sum(axis=0) + pull, observed, precision, covariance, ratios[0] > -1
-        )
+        return cls(scores, scores.sum(axis=0) + pull, observed, *floored(observed, prior))
 
     @property
     def decrement(self) -> float:

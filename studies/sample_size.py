@@ -1,0 +1,71 @@
+"""Reads the sample size or effect that reaches a target power off simulated rejections."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+RESAMPLES = 1000
+# How far past the simulated points, as a factor on sqrt(n) or on the effect, an answer may lie.
+_REACH = 5.0
+
+
+class Threshold(NamedTuple):
+    """Where power reaches its target. NaN if the simulated points do not show it.
+
+    `extrapolated` means that it lies outside them, and rests on how a z test's power grows.
+    `draws` are the resampled values behind the 95% interval.
+    """
+
+    estimate: float
+    lower: float
+    upper: float
+    extrapolated: bool
+    draws: NDArray[Any]
+
+
+def threshold(
+    x: NDArray[Any], rates: NDArray[Any], target: float, alpha: float, two_sided: bool
+) -> Threshold:
+    """Fit `power = Phi(slope * x - critical)` near the target, and solve it.
+
+    Args:
+        x: The square root of each sample size, or each effect's size.
+        rates: The power at each `x`; then, in further rows, resampled versions of it.
+        target: The power to reach.
+        alpha: The level of one test.
+        two_sided: Whether that level is split between two tails.
+    """
+    critical = -special.ndtri(alpha / 2 if two_sided else alpha)
+    goal = special.ndtri(target)
+    nearness = (0.1 + np.abs(special.ndtri(np.clip(rates[0], 1e-3, 1 - 1e-3)) - goal)) ** -2
+    candidates = np.geomspace(x.min() / _REACH, x.max() * _REACH, 2000)
+    shift = (critical + goal) * x / candidates[:, None]
+    power = special.ndtr(shift - critical) + two_sided * special.ndtr(-shift - critical)
+    power = np.clip(power, 1e-6, 1 - 1e-6)
+    fit = (rates * nearness) @ np.log(power).T + ((1 - rates) * nearness) @ np.log1p(-power).T
+    best = fit.argmax(axis=1)
+    found = np.where(best == len(candidates) - 1, np.inf, candidates[best])
+    lower, upper = np.quantile(found[1:], [0.025, 0.975], method="nearest")
+    if (rates[0] == 1).all():  # this bounds the answer from above alone
+        return Threshold(np.nan, np.nan, float(x.min()), True, np.nan * found[1:])
+    if not np.isfinite(upper) or not rates[0].any():
+        return Threshold(np.nan, lower, np.inf, True, found[1:])
+    return Threshold(found[0], lower, upper, not x.min() <= found[0] <= x.max(), found[1:])
+
+
+def resampled(significant: NDArray[Any]) -> NDArray[Any]:
+    """The rate of rejections, then `RESAMPLES` rates from a Bayesian bootstrap.
+
+    Every call reweights the replicates alike, because cells share their random numbers. Half a
+    rejection and half a miss are added, so that a rate of 0 or 1 is not taken as certain.
+    """
+    rng = np.random.default_rng(0)
+    hit, miss = rng.gamma(0.5, size=(2, RESAMPLES))
+    total = hit + miss
+    for start in range(0, len(significant), 1000):
+        part = significant[start : start + 1000]
+        weights = rng.exponential(size=(len(part), RESAMPLES))
+        hit, total = hit + part @ weights, total + weights.sum(axis=0)
+    return np.append(significant.mean(), hit / total)
