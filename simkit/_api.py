@@ -11,10 +11,12 @@ from simkit.inference.result import Fit, Verdict
 from simkit.model import Model, Split
 from simkit.parameters import parameter
 from simkit.population import Population
-from simkit.reading import read_trials
+from simkit.reading import inspect_data, read_trials
 from simkit.recruitment import Extremes, Normal, Recruitment
+from simkit.schedules import Schedule, export_schedule, freeze, read_schedule
 from simkit.scoring import gradient, log_likelihood, signals
 from simkit.simulating import simulate
+from simkit.storage.saving import load
 
 __all__ = [
     "Agent",
@@ -34,12 +36,18 @@ __all__ = [
     "Population",
     "Recruitment",
     "SimkitError",
+    "Schedule",
     "Split",
+    "export_schedule",
+    "freeze",
+    "read_schedule",
     "Trial",
     "binary_choice",
     "chosen",
     "gradient",
+    "inspect_data",
     "knob",
+    "load",
     "log_likelihood",
     "parameter",
     "pick",

@@ -149,13 +149,14 @@ def code_columns(
         codes[name] = _code(rows, name, column, options)
         empty = codes[name] < 0 if column.whole else np.isnan(codes[name])
         if (bad := empty if name in task.context else empty & ~missed).any():
+            text = rows.cells[name].iat[int(bad.argmax())]
+            direction = "below" if column.role == "outcome" else "above"
             rows.refuse(
                 bad,
                 name,
                 f"leaves {'a' if name in task.context else 'an answered'} trial without its {name}",
-                f"Fill it in, give its value with values={{{name!r}: "
-                f"{{{rows.cells[name].iat[int(bad.argmax())]!r}: ...}}}}, or take it from another "
-                f"row with fill={{{name!r}: '{'below' if column.role == 'outcome' else 'above'}'}}.",
+                f"Fill it in, give its value with values={{{name!r}: {{{text!r}: ...}}}}, or take "
+                f"it from another row with fill={{{name!r}: {direction!r}}}.",
             )
     if from_zero:
         _require_real_zero(rows, task, codes)

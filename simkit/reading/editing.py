@@ -33,7 +33,8 @@ def column_named(rows: Rows, option: str, wanted: str) -> str:
         or {name for name, _ in pairs if name_key(name) == key}
         or {name for name, header in pairs if name_key(header) == key}
     )
-    if wanted in rows.cells and len(found) != 1:
+    # Editing a column that was set aside would do nothing, but filtering by one would.
+    if wanted in rows.cells and (len(found) != 1 or option in ("values", "fill")):
         return wanted
     if len(found) != 1:
         headers = sorted({header for _, header in pairs} - {WIDE_HEADER})
@@ -62,7 +63,7 @@ def _holds(rows: Rows, name: str, wanted: Any) -> NDArray[Any]:
             f"where names {listing(map(repr, unseen))}, which {rows.header(name)!r} never holds. "
             f"It holds {listing(map(repr, natural_order(texts)), 8)}."
         )
-    return np.asarray(keys.isin([key(value) for value in wanted]))[codes]
+    return np.asarray(keys.isin([key(value) for value in wanted]).to_numpy()[codes])
 
 
 def _passes(rows: Rows, name: str, rule: Any) -> NDArray[Any]:

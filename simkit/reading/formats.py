@@ -91,7 +91,7 @@ def _from_delimited(
 ) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     sample = list(islice(lines, SAMPLE_ROWS))
-    separator = form.separator or find_separator(sample)
+    separator = form.separator or find_separator(sample, expected)
     rows = csv.reader(chain(sample, lines), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         sheet = tabulate(str(path), rows, expected)

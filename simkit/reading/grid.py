@@ -46,16 +46,22 @@ class Sheet:
     repeated: frozenset[str] = frozenset()
 
 
-def find_separator(lines: Sequence[str]) -> str:
-    """The separator that splits the most lines alike. Commas lose ties, as decimals have them."""
+def find_separator(lines: Sequence[str], expected: Collection[str]) -> str:
+    """The separator that reveals the most `expected` names, and then splits the most lines alike.
+
+    Commas lose ties, as decimals have them. Spaces count only where nothing else separates cells.
+    """
     lines = [line for line in lines if line.strip()]
-    alike, split = {}, {}
+    hits, alike, split = {}, {}, {}
     for separator in "\t;|, ":
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        alike[separator], split[separator] = max(widths.values(), default=0), widths.total()
-    best = max("\t;|,", key=alike.__getitem__)
-    return " " if split[best] < len(lines) / 2 < alike[" "] and split[best] < 2 else best
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = [row for row in reader if len(row) > 1]
+        hits[separator] = find_header(rows, expected)[1] if rows else 0
+        alike[separator] = max(Counter(map(len, rows)).values(), default=0)
+        split[separator] = len(rows)
+    best = max("\t;|,", key=lambda separator: (hits[separator], alike[separator]))
+    spaced = split[best] < min(2, len(lines) / 2) and alike[" "] > len(lines) / 2
+    return " " if spaced and hits[" "] >= hits[best] else best
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:

@@ -62,12 +62,22 @@ def _in_file_order(rows: Rows, series: Sequence[NDArray[Any]], split_by: str) ->
     return _count_within(keys, np.lexsort(keys[::-1]))
 
 
+def read_counters(rows: Rows, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """The columns that number trials."""
+    counters = {name: whole_numbers(rows, name) for name in names}
+    for name, count in counters.items():
+        if (count < 0).any():
+            remedy = f"Fill it in, or leave such rows out with where={{{name!r}: {{'min': 0}}}}."
+            rows.refuse(count < 0, name, "is not a trial number", remedy)
+    return counters
+
+
 def order_trials(
     rows: Rows,
     task: Environment,
     person: NDArray[Any],
     codes: Mapping[str, NDArray[Any]],
-    counters: Sequence[str],
+    counters: Mapping[str, NDArray[Any]],
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each row's trial number, and the order of the rows in the dataset.
 
@@ -80,12 +90,7 @@ def order_trials(
         for name in task.context
         if name not in codes
     )
-    counts = [whole_numbers(rows, name) for name in counters]
-    for name, count in zip(counters, counts, strict=True):
-        if (count < 0).any():
-            remedy = f"Fill it in, or leave such rows out with where={{{name!r}: {{'min': 0}}}}."
-            rows.refuse(count < 0, name, "is not a trial number", remedy)
-    counts = counts or [_in_file_order(rows, series, split_by)]
+    counts = list(counters.values()) or [_in_file_order(rows, series, split_by)]
 
     order = np.lexsort([*counts[::-1], person])
     if one_run := not _repeats([person, *counts], order).any():
@@ -95,14 +100,17 @@ def order_trials(
         if (twice := _repeats([*series, *counts], order)).any():
             first, second = order[twice.argmax() :][:2]
             cell = rows.cells.iloc[first]
-            trial = ", ".join(f"{name} {cell[name]}" for name in [*contexts, *counters])
+            names = {name: cell[name] for name in contexts}
+            names |= {name: count[first] for name, count in counters.items()}
+            trial = ", ".join(f"{name} {value}" for name, value in names.items())
             raise DataError(
-                f"{rows.place(second, counters[-1])}: duplicate trial. Subject "
+                f"{rows.place(second, [*counters][-1])}: duplicate trial. Subject "
                 f"{cell['subject']!r}, {trial} is also at {rows.place(first)}. {split_by}If "
                 "numbers restart in each block, give columns={'trial': ['block', 'trial']}. If a "
                 "trial has several rows, keep one with where=..., or else remove the copy."
             )
     if len(counts) > 1:
+        rows.notes.append(f"Trials were numbered afresh, in the order of {listing(counters)}.")
         return _count_within([person] if one_run else series, order), order
     return counts[0], order
 

@@ -131,9 +131,19 @@ def _covariate(rows: Rows, name: str) -> pd.Series:
                 "a missing value, map it to '' in values."
             )
         return values
+    numbers, empty = rows.numbers(name)
+    if 0 < (words := np.isnan(numbers) & ~empty).sum() <= (~np.isnan(numbers)).sum():
+        row = int(words.argmax())
+        rows.notes.append(
+            f"{name} is text, because {rows.place(row)} holds {values.iat[row]!r:.60}. If it "
+            "should be a number, correct that cell or map it in values."
+        )
     # The most common spelling stands for all, or `Control` would be a group beside `control`.
     spellings = values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
     usual = {text.casefold(): text for text in spellings[::-1]}
+    levels = pd.Series(list(usual.values()), dtype="str")
+    if len(alike := levels[levels.map(name_key).duplicated(keep=False)]):
+        rows.notes.append(f"These values of {name} were kept apart: {listing(map(repr, alike))}.")
     if len(usual) < len(spellings):
         rows.notes.append(f"Values of {name} that differ only in case were read as the same.")
         return values.map(lambda text: usual[text.casefold()], na_action="ignore").astype("str")
@@ -148,9 +158,10 @@ def _covariates(rows: Rows) -> pd.DataFrame:
 
 def _per_person(rows: Rows, name: str, person: NDArray[Any], people: int) -> Rows | None:
     """A row a person that holds their value of a column, unless somebody has several values."""
-    codes, texts = rows.distinct(name)
-    if len(texts) > 4 * people + len(NO_VALUE) and name != "group":
+    most = 4 * people + len(NO_VALUE)
+    if name != "group" and rows.cells[name].iloc[: 10 * most].nunique() > most:
         return None
+    codes, texts = rows.distinct(name)
     keys = [value_key(text) for text in texts]
     filled = np.array([key not in NO_VALUE for key in keys])[codes]
     same = pd.factorize(np.array(keys, dtype=object))[0][codes]
@@ -224,7 +235,7 @@ def join_people(
     subjects: Any,
     id_header: str | None,
 ) -> pd.DataFrame:
-    """The `subjects` table for `ids`, with those of the trials' columns `names` that are per person.
+    """The `subjects` table for `ids`, with the per-person columns among the trials' `names`.
 
     `id_header` is the user's name for the trials' id column, which the table may share.
     """

@@ -61,6 +61,7 @@ class Rows:
                 remarks.setdefault(note, []).append(sheet.name)
         table = pa.concat_tables(tables, promote_options="default")
         cells = {name: pd.array(table[name].fill_null(""), "str") for name in table.column_names}
+        pa.default_memory_pool().release_unused()
         usual = "," if all(sheet.decimal == "," for sheet, _ in sheets) else "."
         return cls(
             pd.DataFrame(cells, copy=False),
@@ -110,18 +111,23 @@ class Rows:
 
     def numbers(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """A column's numbers, with NaN for other cells, and which cells hold no value."""
-        codes, texts = self.distinct(name)
+        texts = self.cells[name]
         numbers, doubtful = parse_numbers(texts, *self.decimal)
         if doubtful.any():
             self.refuse(
-                doubtful[codes],
+                doubtful,
                 name,
                 "is ambiguous, as its mark could be a decimal mark or separate thousands",
                 "Say which mark starts the decimals, with decimal='.' or decimal=','.",
             )
         empty = np.isnan(numbers)
+        if self.decimal == (".", False) and len(
+            commas := texts[~empty & texts.str.contains(",", regex=False)]
+        ):
+            text, number = commas.iat[0], numbers[commas.index[0]]
+            self.notes.append(f"In {name}, numbers such as {text!r} were read as {number:g}.")
         empty[empty] = is_among(texts[empty], NO_VALUE)
-        return numbers[codes], empty[codes]
+        return numbers, empty
 
     def typed(self, name: str) -> pd.Series:
         """A column as numbers if all its values are numbers, and otherwise as text."""

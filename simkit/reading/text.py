@@ -14,6 +14,8 @@ NO_VALUE = (*ABSENT, "none", "undefined", "[]", ".", "-", "–", "—")
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_THOUSANDS_MARKS = " \u00a0\u202f'’"
+_BLOCK = 100_000  # Cells parsed at once, which bounds the memory that copies take.
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -31,7 +33,9 @@ def as_text(value: Any) -> str:
 def value_key(value: Any) -> str:
     """What spellings of one value share: `Left` and `left`, or `1` and `1.0`."""
     text = as_text(value).casefold()
-    return text.rstrip("0")[:-1] if re.fullmatch(r"-?\d+[.,]0+", text) else text
+    if re.fullmatch(r"-?[0-9](?:\.[0-9]+)?e[+-][0-9]+", text):
+        return as_text(float(text))
+    return text.rstrip("0")[:-1] if re.fullmatch(r"-?[0-9]+[.,]0+", text) else text
 
 
 def name_key(name: str) -> str:
@@ -64,15 +68,26 @@ def _thousands(mark: str) -> str:
 
 
 def _parse(texts: pd.Series, decimal: str) -> NDArray[np.float64]:
+    numbers = np.empty(len(texts))
+    for start in range(0, len(texts), _BLOCK):
+        codes, distinct = pd.factorize(texts.iloc[start : start + _BLOCK])
+        numbers[start : start + _BLOCK] = _parse_distinct(pd.Series(distinct), decimal)[codes]
+    return numbers
+
+
+def _parse_distinct(texts: pd.Series, decimal: str) -> NDArray[np.float64]:
     other = _OTHER_MARK[decimal]
-    if texts.str.contains(other, regex=False).any():
-        grouped = texts.str.fullmatch(rf"{_thousands(other)}(?:[{decimal}][0-9]*)?")
-        texts = texts.mask(grouped, texts.str.replace(other, "", regex=False))
+    marks = other + _THOUSANDS_MARKS
+    if texts.str.contains(f"[−,{marks}]").any():
+        texts = texts.str.replace("−", "-", regex=False)
+        grouped = texts.str.fullmatch(rf"{_thousands(marks)}(?:[{decimal}][0-9]*)?")
+        texts = texts.mask(grouped, texts.str.replace(f"[{marks}]", "", regex=True))
         texts = texts.mask(texts.str.contains(other, regex=False), "")
-    texts = texts.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
-    texts = texts.where(texts.str.fullmatch(_NUMBER))
+        texts = texts.str.replace(",", ".", regex=False)
+    if not (valid := texts.str.fullmatch(_NUMBER)).all():
+        texts = texts.where(valid)
     numbers = texts.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return np.asarray(np.where(np.isfinite(numbers), numbers, np.nan))
 
 
 def parse_numbers(

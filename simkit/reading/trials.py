@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -19,14 +19,14 @@ from simkit.reading.editing import column_named, map_values, select_rows, table_
 from simkit.reading.formats import Format, load
 from simkit.reading.grid import UNNAMED, WIDE_HEADER, Sheet
 from simkit.reading.headers import SET_ASIDE, SUBJECT_ALIASES, TRIAL_ALIASES, match_columns
-from simkit.reading.ordering import identify, order_trials
+from simkit.reading.ordering import identify, order_trials, read_counters
 from simkit.reading.people import join_people
 from simkit.reading.rows import Rows
 from simkit.reading.sources import file_constants, find_sources
 from simkit.reading.text import NO_VALUE, is_among, name_key, tidy_name, value_key
 from simkit.reading.wide import lengthen
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_trials(
@@ -53,7 +53,7 @@ def read_trials(
         source: A file (CSV, TSV, xlsx, Parquet, JSON), a folder, a pattern such as "data/*.csv",
             a DataFrame, or a list of these.
         task: The task that people did.
-        subjects: A table with a row a person, or a dict of its `source` and `read_subjects` options.
+        subjects: A table with a row a person, or a dict of `read_subjects` arguments.
         columns: The file's header for each of our names: {"choice": "key_resp.keys"}. "" says that
             the file has no such column. `trial` may be a list, such as ["block", "trial"].
         values: Replacements in each column: {"choice": {"f": 1, "j": 2, "no response": ""}}.
@@ -91,8 +91,9 @@ def read_trials(
     require_size(people=len(ids), trials=longest)
     _require_real_ids(rows, task, len(ids), longest, named_by_file and not counters)
 
+    counts = read_counters(rows, counters)
     codes = code_columns(rows, task, recoded)
-    trial, order = order_trials(rows, task, person, codes, counters)
+    trial, order = order_trials(rows, task, person, codes, counts)
     check_options(rows, task, codes["choice"], len(ids), allow_unchosen)
     _note_gaps(rows, task, codes)
 
@@ -101,6 +102,8 @@ def read_trials(
         for name in rows.cells
         if name not in {"subject", "trial", *codes} and not name.startswith((UNNAMED, WIDE_HEADER))
     ]
+    rows.cells = rows.cells[["subject", *others, *rows.cells.columns.intersection([WIDE_HEADER])]]
+    pa.default_memory_pool().release_unused()
     personal = [name for name in others if not name.endswith(SET_ASIDE)]
     people = join_people(rows, personal, ids, person, subjects, headers.get("subject"))
     ordered = {name: codes.pop(name)[order] for name in list(codes)}

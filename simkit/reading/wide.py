@@ -21,7 +21,7 @@ def lengthen(sheet: Sheet, template: str, choice: str, expected: Collection[str]
     """
     pattern = re.compile(template_pattern(template, "wide"), re.IGNORECASE)
     if not {"column", "trial"} <= set(pattern.groupindex):
-        raise DataError(f"wide needs {{column}} and {{trial}}, as in '{{column}}_{{trial}}'.")
+        raise DataError("wide needs {column} and {trial}, as in '{column}_{trial}'.")
     fields = [field for field in pattern.groupindex if field != "column"]
     headers, people = sheet.table.column_names, len(sheet.table)
     stems: dict[str, dict[tuple[str, ...], re.Match[str]]] = {}
