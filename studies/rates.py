@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 
 def rate_error(rate: Any, count: Any) -> Any:
@@ -17,3 +18,11 @@ def mean_error(values: Any) -> float:
     values = np.asarray(values, dtype=float)
     values = values[~np.isnan(values)]
     return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+
+
+def rejection_rate(rows: pd.DataFrame) -> tuple[float, float]:
+    """Rejections over all replicates, and its error. If every fit failed, there is no rate."""
+    if (rows["status"] == "failed").all():
+        return np.nan, np.nan
+    rate = float(rows["significant"].mean())
+    return rate, float(rate_error(rate, len(rows)))

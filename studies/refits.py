@@ -17,7 +17,7 @@ from simkit.seeds import stream
 from simkit.studies import grid
 from simkit.studies.analyses import FITTED, Analysis, Analyst
 from simkit.studies.grid import Cell, Test
-from simkit.studies.rates import mean_error, rate_error
+from simkit.studies.rates import mean_error, rate_error, rejection_rate
 
 Correction = Literal["holm", "bonferroni", "fdr", "none"]
 
@@ -173,14 +173,6 @@ def _family(rows: pd.DataFrame, how: str) -> pd.DataFrame:
     joined = rows.astype({"status": order}).groupby(keys, sort=False)
     worst = {"significant": how, "status": "max", "analysed": "first"}
     return joined.agg(worst).reset_index().astype({"status": str}).assign(parameter=how, term="")
-
-
-def rejection_rate(rows: pd.DataFrame) -> tuple[float, float]:
-    """Rejections over all replicates, and its error. If every fit failed, there is no rate."""
-    if (rows["status"] == "failed").all():
-        return np.nan, np.nan
-    rate = float(rows["significant"].mean())
-    return rate, float(rate_error(rate, len(rows)))
 
 
 def _rates(rows: pd.DataFrame, nulls: pd.DataFrame) -> dict[str, Any]:
