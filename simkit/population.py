@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simkit import storage
 from simkit.agent import Agent
 from simkit.covariates import INTERCEPT, Coding, Design, find_term
 from simkit.errors import SimkitError, listing, unknown
 from simkit.model import Model, model_of
 from simkit.recruitment import Recruitment, correlation_matrix
 from simkit.seeds import Seed, stream
+from simkit.storage import save
 
 Nested = Mapping[str, Mapping[str, float]]
 
@@ -209,7 +209,7 @@ class Population:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Save to one file, which `simkit.load` opens."""
-        return storage.save(self, path, overwrite)
+        return save(self, path, overwrite)
 
     def __repr__(self) -> str:
         heading = f"Population of {self.model.name}, {self.model.formula}. {self.source}".strip()

@@ -1,7 +1,8 @@
 """What a study returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -9,9 +10,16 @@ import pandas as pd
 
 from simkit.errors import SimkitError, unknown
 from simkit.plots import Plot
+from simkit.reports import write
+from simkit.storage import save
+from simkit.versions import versions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def _lines(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(lines)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -27,16 +35,18 @@ class Result:
         warnings: Reasons to read the numbers with care.
         seed: The seed that repeats it.
         study: The study that was run.
+        versions: The versions of the software that ran it.
     """
 
     title: str
-    answer: tuple[str, ...] = attrs.field(converter=tuple)
+    answer: tuple[str, ...] = attrs.field(converter=_lines)
     tables: Mapping[str, pd.DataFrame]
     plots: Mapping[str, Plot] = attrs.field(factory=dict)
     methods: str = ""
-    warnings: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    warnings: tuple[str, ...] = attrs.field(default=(), converter=_lines)
     seed: int | None = None
     study: Any = None
+    versions: Mapping[str, str] = attrs.field(factory=versions)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -49,6 +59,14 @@ class Result:
         if name not in self.plots:
             raise SimkitError(unknown("plot", name, self.plots))
         return self.plots[name].draw(self.tables, ax)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Save to one file, which `simkit.load` opens."""
+        return save(self, path, overwrite)
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write tables, figures, the saved result and report.html. Returns the report's path."""
+        return write(self, folder, overwrite)
 
     def _words(self) -> list[str]:
         return [self.title, *self.answer, *(f"Warning: {line}" for line in self.warnings)]

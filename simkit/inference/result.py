@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from html import escape
+from pathlib import Path
 from typing import Any, Literal
 
 import attrs
@@ -13,6 +14,8 @@ from simkit.errors import SimkitError
 from simkit.inference.coefficients import Coefficients
 from simkit.model import Model
 from simkit.population import Population
+from simkit.reports import as_result, write
+from simkit.storage import save
 
 
 @attrs.frozen
@@ -91,6 +94,18 @@ class Fit:
     def contrast(self, weights: Mapping[tuple[str, str], float]) -> pd.Series:
         """Test a weighted sum of coefficients, as `{("a", "bfne"): 1, ("b", "bfne"): -1}`."""
         return self.coefficients.contrast(weights)
+
+    def plot(self, name: str | None = None, ax: Any = None) -> Any:
+        """Draw a term's effects, a parameter's people or "quality" on Matplotlib axes."""
+        return as_result(self).plot(name, ax)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Save to one file, with the data, which `simkit.load` opens."""
+        return save(self, path, overwrite)
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write tables, figures, the saved fit and report.html. Returns the report's path."""
+        return write(self, folder, overwrite)
 
     def _sections(self) -> tuple[str, dict[str, pd.DataFrame]]:
         heading = (
