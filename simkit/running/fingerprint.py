@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import site
 import sys
 import sysconfig
 import types
@@ -15,19 +16,21 @@ import pandas as pd
 
 import simkit
 
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
 @functools.cache
-def _own_code() -> str:
-    package, digest = Path(simkit.__file__).parent, hashlib.sha256()
+def own_code() -> str:
+    """A digest of simkit's source, which is the same in a checkout and once installed."""
+    package = Path(simkit.__file__).parent
     folders = [package, *(package / name for name in ("agents", "environments", "studies"))]
-    for path in sorted({file.resolve() for folder in folders for file in folder.rglob("*.py")}):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    paths = {file.resolve() for folder in folders for file in folder.rglob("*.py")}
+    texts = sorted(path.read_text("utf-8") for path in paths)
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
-def _is_users(module: str | None) -> bool:
+def is_users(module: str | None) -> bool:
+    """Whether a module is neither simkit's, Python's nor an installed package's."""
     if not module or module.split(".")[0] == "simkit" or module in sys.builtin_module_names:
         return False
     return not (getattr(sys.modules.get(module), "__file__", None) or "").startswith(_INSTALLED)
@@ -38,7 +41,7 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(value, type | types.FunctionType | types.ModuleType):
         module = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
         yield getattr(value, "__qualname__", module)
-        if id(value) in seen or not _is_users(module):
+        if id(value) in seen or not is_users(module):
             return
         seen.add(id(value))
     for part in _members(value):
@@ -74,6 +77,9 @@ def _members(value: Any) -> list[Any]:
         return [type(value), attrs.asdict(value, recurse=False)]
     if isinstance(value, pd.DataFrame | pd.Series):
         return [value.to_csv()]
+    if isinstance(value, Path):  # its contents, or those of the files directly inside it
+        files = sorted(value.iterdir()) if value.is_dir() else [value]
+        return [[file.name, file.read_bytes()] for file in files if file.is_file()]
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, list | tuple):
@@ -84,7 +90,7 @@ def _members(value: Any) -> list[Any]:
         return [np.asarray(value).tolist()]
     if hasattr(value, "dist") and hasattr(value, "kwds"):  # a frozen SciPy distribution
         return [value.dist.name, value.args, value.kwds]
-    if _is_users(type(value).__module__):
+    if is_users(type(value).__module__):
         return [type(value), getattr(value, "__dict__", None)]
     text = repr(value)
     return [type(value).__name__ if " at 0x" in text else text]
@@ -97,7 +103,7 @@ def _names(code: types.CodeType) -> list[str]:
 
 def fingerprint(value: Any) -> str:
     """A digest of a value, of the user's classes and functions in it, and of simkit's own code."""
-    digest = hashlib.sha256(_own_code().encode())
+    digest = hashlib.sha256(own_code().encode())
     for part in _parts(value, set()):
         digest.update(repr(part).encode() + b"\0")
     return digest.hexdigest()

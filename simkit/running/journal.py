@@ -1,6 +1,8 @@
 """Finished replicates on disk: a header line, then one line of JSON for each, appended."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,8 @@ _FORMAT, _VERSION = "simkit-replicates", 1
 class Journal:
     """The replicates of one study with one seed.
 
-    A line that a kill or a full disk cut short is dropped when the file is opened again.
+    A line that a kill or a full disk cut short is dropped when the file is opened again. The
+    header is written with the first replicate, so a study that fails at once can be mended.
 
     Attributes:
         seed: The seed in use: the file's own if none was asked for.
@@ -22,25 +25,30 @@ class Journal:
 
     def __init__(self, path: str | Path, study: str, seed: int | None) -> None:
         self.path = Path(path)
-        stored = self.path.read_bytes() if self.path.exists() else b""
+        with self._writing():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            stored = self.path.read_bytes() if self.path.exists() else b""
         whole = stored[: stored.rfind(b"\n") + 1]
         opening = json.dumps({"format": _FORMAT})[:-1].encode()
         if not opening.startswith(stored[: len(opening)]):
             raise SimkitError(f"{self.path} is not a file of replicates. Choose another path.")
         try:
             lines = [json.loads(line) for line in whole.splitlines()]
-        except ValueError:
+            self.done: dict[str, Any] = dict(lines[1:])
+        except (TypeError, ValueError):
             raise SimkitError(f"{self.path} is damaged. Move it away to start again.") from None
-        header = {"format": _FORMAT, "version": _VERSION, "study": study, "seed": concrete(seed)}
+        header: dict[str, Any] = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "study": study,
+            "seed": concrete(seed),
+        }
         if lines:
             self._require_same(lines[0], header, seed)
         self.seed: int = (lines[0] if lines else header)["seed"]
-        self.done: dict[str, Any] = dict(lines[1:])
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab") as file:
+        self._unwritten: list[Any] = [] if lines else [header]
+        with self._writing(), self.path.open("ab") as file:
             file.truncate(len(whole))
-        if not lines:
-            self._append(header)
 
     def _require_same(self, old: dict[str, Any], new: dict[str, Any], seed: int | None) -> None:
         if old["version"] > _VERSION:
@@ -49,7 +57,7 @@ class Journal:
             raise SimkitError(
                 f"{self.path} holds replicates of a different study: its settings, the code of an "
                 "agent or task, or simkit itself has changed. Choose another place for the "
-                "results, or move that file away to start again."
+                "results, or start again by moving that file away or adding --overwrite."
             )
         if seed is not None and old["seed"] != seed:
             raise SimkitError(
@@ -57,16 +65,18 @@ class Journal:
                 "resume, or choose another place for the results."
             )
 
-    def _append(self, entry: Any) -> None:
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            with self.path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(entry) + "\n")
+            yield
         except OSError as error:
             raise SimkitError(
                 f"Cannot write to {self.path}: {error.strerror}. What is already there is safe; "
-                "make room, then run the same command to resume."
+                "mend that, then run the same command to resume."
             ) from None
 
     def add(self, key: str, rows: Any) -> None:
         """Save one finished job."""
-        self._append([key, rows])
+        with self._writing(), self.path.open("a", encoding="utf-8") as file:
+            file.write("".join(json.dumps(line) + "\n" for line in [*self._unwritten, [key, rows]]))
+        self._unwritten = []

@@ -10,13 +10,12 @@ from datetime import timedelta
 from typing import Any
 
 import attrs
-import cloudpickle
 import loky
 from rich import progress as bars
 from rich.console import Console
 
 from simkit.errors import SimkitError
-from simkit.running import worker
+from simkit.running import shipping, worker
 from simkit.running.journal import Journal
 
 Key = tuple[Any, ...]
@@ -69,10 +68,12 @@ class Runner:
             return
         count = self.workers or loky.cpu_count()
         if self.client is None:
-            executor = loky.get_reusable_executor(count, timeout=30, env=worker.ONE_CORE)
+            executor = loky.get_reusable_executor(
+                count, timeout=30, initializer=worker.leave_interrupts, env=worker.ONE_CORE
+            )
         else:
             executor = self.client.get_executor(pure=False)
-        packed, waiting = cloudpickle.dumps(work), iter(todo.items())
+        packed, waiting = shipping.pack(work, remote=self.client is not None), iter(todo.items())
         running: dict[futures.Future[Any], int] = {}
         try:
             while True:
@@ -90,6 +91,11 @@ class Runner:
                 "A worker process died, perhaps for lack of memory. Run again with fewer workers; "
                 "saved replicates are kept."
             ) from error
+        except KeyboardInterrupt:
+            if self.client is None:
+                running.clear()
+                executor.shutdown(kill_workers=True)
+            raise
         finally:
             for future in running:
                 future.cancel()

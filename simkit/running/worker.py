@@ -3,6 +3,7 @@
 import functools
 import os
 import pickle
+import signal
 import sys
 from typing import Any
 
@@ -24,6 +25,11 @@ def prepare() -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if "jax" not in sys.modules and "xla_backend_extra_options" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} {_WHOLE_LOOPS}".strip()
+
+
+def leave_interrupts() -> None:
+    """Ctrl-C reaches every process in a terminal. The parent answers it, and ends its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @functools.lru_cache(maxsize=2)
