@@ -52,7 +52,7 @@ def _encoded(column: Column, value: Any) -> Any:
     return np.array([value], np.float32)
 
 
-class GymnasiumTask(gymnasium.Env[Observation, int]):
+class GymnasiumTask(gymnasium.Env[Observation, int]):  # type: ignore[misc]
     """A task as a Gymnasium environment, in which an episode is one person's run.
 
     An action is a position in `task.actions`, and the reward is `net`. An observation holds the

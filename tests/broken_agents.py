@@ -104,6 +104,19 @@ class NeverNormalisesItsBelief(Sound):
         return state * jnp.where(agrees, 0.5 + self.rate / 4, 0.5 - self.rate / 4)
 
 
+class HidesAnUndefinedMean(Sound):
+    def initial_state(self, options):
+        return jnp.zeros(options), jnp.zeros(options)
+
+    def policy(self, state, cue):
+        return super().policy(jnp.nan_to_num(state[1]), cue)
+
+    def update(self, state, cue, action, outcome):
+        pulls, means = state
+        pulled = sk.chosen(action, pulls)
+        return pulls + pulled, (pulls * means + pulled * outcome.net) / (pulls + pulled)
+
+
 class CountsTrialsOutsideItsState(Sound):
     seen = []  # noqa: RUF012
 
@@ -180,7 +193,8 @@ BROKEN = [
     (ForgetsTheLog, "probabilities", "sum to 4.18"),
     (LapseNotShared, "probabilities", "sum to"),
     (DividesByZeroTemperature, "probabilities", "nan"),
-    (ErrorHasTheWrongSign, "stability", "state is"),
+    (ErrorHasTheWrongSign, "stability", "with the history repeated"),
+    (HidesAnUndefinedMean, "stability", "state[1] is"),
     (NeverNormalisesItsBelief, "stability", "nan"),
     (CountsTrialsOutsideItsState, "stepping", "when stepped"),
     (WritesItsOwnSoftmax, "single_precision", "in float32"),

@@ -22,6 +22,15 @@ from simkit.testing import (
 from simkit.testing.snippets import Snippet
 
 
+@pytest.fixture(autouse=True, scope="module")
+def quick_compilation():
+    """Each broken class is compiled for a few calls, which optimising would not repay."""
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 def named(value):
     return getattr(value, "__name__", value if isinstance(value, str) else "Model")
 

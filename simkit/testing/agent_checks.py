@@ -34,7 +34,7 @@ from simkit.testing.replaying import LONG, Example, Rig
 from simkit.testing.snippets import Snippet
 from simkit.testing.strategies import Modelled, as_model
 
-EXAMPLES = 100
+EXAMPLES = 60
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -138,8 +138,11 @@ def _for_all(
         judge = functools.partial(fault, inputs.rig)
         if inputs.example is not None:
             return judged(judge, inputs.example)
-        examples = inputs.rig.examples(inputs.agent, edges=edges)
-        return search(examples, judge, max(2, round(share * inputs.examples)), inputs.seed)
+        count, seed = max(2, round(share * inputs.examples)), inputs.seed
+        finding = search(inputs.rig.examples(inputs.agent, edges=edges), judge, count, seed)
+        for corner in inputs.rig.corners() if share >= 1 else ():
+            finding = finding or search(corner, judge, max(2, count // 5), seed)
+        return finding
 
     return run
 

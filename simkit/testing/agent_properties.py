@@ -53,9 +53,9 @@ def _copy(tree: Any) -> Any:
 
 
 def _same(first: Any, second: Any) -> bool:
-    pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
-    return jax.tree.structure(first) == jax.tree.structure(second) and all(
-        np.array_equal(a, b, equal_nan=True) for a, b in pairs
+    ours, theirs = named_leaves(first), named_leaves(second)
+    return ours.keys() == theirs.keys() and all(
+        np.array_equal(leaf, theirs[name], equal_nan=True) for name, leaf in ours.items()
     )
 
 

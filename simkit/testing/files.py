@@ -1,8 +1,8 @@
 """Checks every agent and task in a user's file."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from simkit.agent import Agent
@@ -32,7 +32,7 @@ def _results(name: str, cases: Callable[[Any], list[Case]], subject: Any) -> lis
 
 
 def check_file(
-    path: str | os.PathLike[str], *, tasks: Iterable[Environment] = (), seed: int = 0
+    path: str | Path, *, tasks: Iterable[Environment] = (), seed: int = 0
 ) -> list[Result]:
     """Check the agent and task classes that a file defines, and the models and tasks it builds.
 

@@ -76,6 +76,7 @@ def probes(model: Model) -> list[ProbeTask]:
     """Probe tasks with the actions and the factors that a model declares, the best first."""
     taken = ProbeTask().columns
     factors = {s.factor: s.levels for s in model.split.values() if s.factor not in taken}
+    choices: list[Any]
     choices = [model.agent.actions] if model.agent.actions else [(1, 2, 3), (1, 2), (1, 2, 3, 4)]
     return [ProbeTask(labels=labels, factors=tuple(factors.items())) for labels in choices]
 

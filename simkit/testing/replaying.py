@@ -118,7 +118,13 @@ class Rig:
         self, agent: Modelled | None = None, *, edges: bool = True, at: Held | None = None
     ) -> st.SearchStrategy[Example]:
         """Examples that shrink to the values of `agent`, or to the model's defaults."""
-        parameters = strategies.parameters(agent or self.model, edges=edges, at=at)
+        return self._with_history(strategies.parameters(agent or self.model, edges=edges, at=at))
+
+    def corners(self) -> list[st.SearchStrategy[Example]]:
+        """Examples with all parameters extreme at once, which `examples` seldom draws."""
+        return [self._with_history(st.just(corner)) for corner in strategies.corners(self.model)]
+
+    def _with_history(self, parameters: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
         return st.builds(Example, parameters, strategies.histories(self.task, hidden=self._factors))
 
     def free(self, example: Example) -> Array:

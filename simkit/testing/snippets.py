@@ -11,12 +11,15 @@ from typing import Any
 import attrs
 import numpy as np
 
+from simkit.userfiles import load_module
+
 
 @attrs.define
 class Snippet:
     """Collects the imports that the expressions written so far need."""
 
-    _imports: set[str] = attrs.field(factory=set)
+    _imports: dict[str, set[str]] = attrs.field(factory=dict)
+    _loads: set[str] = attrs.field(factory=set)
 
     def source(self, value: Any) -> str:
         """An expression for a value. Fields at their defaults are left out."""
@@ -45,8 +48,8 @@ class Snippet:
 
     def text(self, *lines: str) -> str:
         """The imports, then these lines."""
-        ordered = sorted(self._imports, key=lambda line: (not line.startswith("from "), line))
-        return "\n".join([*ordered, "", *lines])
+        imports = [f"from {k} import {', '.join(sorted(v))}" for k, v in self._imports.items()]
+        return "\n".join([*sorted(imports), "", *sorted(self._loads), *lines])
 
     def _name(self, thing: Any) -> str:
         name: str = thing.__name__
@@ -55,12 +58,12 @@ class Snippet:
             return name  # defined in a script, a notebook or a function: paste the example there
         parts, file = thing.__module__.split("."), getattr(module, "__file__", None)
         if parts[0] != "simkit" and file and not _importable(parts[0]):
-            self._imports.add("from simkit.userfiles import load_module")
-            self._imports.add(f"{name} = load_module({str(Path(file).resolve())!r}).{name}")
+            load = self.call(load_module, str(Path(file).resolve()))
+            self._loads.add(f"{name} = {load}.{name}")
             return name
         packages = (".".join(parts[: depth + 1]) for depth in range(len(parts)))
         home = next(p for p in packages if getattr(sys.modules.get(p), name, None) is thing)
-        self._imports.add(f"from {home} import {name}")
+        self._imports.setdefault(home, set()).add(name)
         return name
 
 

@@ -65,10 +65,20 @@ def span(declared: Parameter) -> tuple[float, float]:
     return default - _LINK_REACH, default + _LINK_REACH
 
 
+def corners(model: Model) -> list[dict[str, float]]:
+    """Every parameter near the top of its fitting range, and every one near the bottom."""
+    near = {name: _within(*span(declared), 1e-3) for name, declared in model.free.items()}
+    return [{name: ends[side] for name, ends in near.items()} for side in (1, 0)]
+
+
+def _within(low: float, high: float, share: float) -> list[float]:
+    margin = (high - low) * share
+    return [float(f"{x:.12g}") for x in (low + margin, high - margin)]
+
+
 def _values(declared: Parameter, usual: float, edges: bool, domain: bool) -> Any:
     low, high = span(declared)
-    margin = (high - low) * (1e-6 if edges else 1e-3)
-    near = [float(f"{x:.12g}") for x in (low + margin, high - margin)]
+    near = _within(low, high, 1e-6 if edges else 1e-3)
     if not edges:
         return _numbers([x for x in (usual, *near) if low < x < high], low, high)
     ends = [x for x in (low, high, *(declared.domain if domain else ())) if math.isfinite(x)]
@@ -105,7 +115,8 @@ def agents(agent: type[Agent], *, edges: bool = True) -> st.SearchStrategy[Agent
     return parameters(agent, edges=edges).map(lambda values: agent(**values))
 
 
-def _closed(low: float, high: float, centre: float = 0.0) -> tuple[float, float]:
+def _closed(limits: tuple[float, float], centre: float = 0.0) -> tuple[float, float]:
+    low, high = limits
     centre = min(max(centre, low), high)
     reach = _OPEN_END * max(abs(centre), 1)
     return (
@@ -125,7 +136,7 @@ def tasks(task: Environment, *, shapes: bool = False) -> st.SearchStrategy[Envir
         if isinstance(value, Environment):
             drawn[field.alias] = tasks(value, shapes=shapes)
         elif "limits" in field.metadata and not field.metadata["whole"]:
-            low, high = _closed(*field.metadata["limits"], value)
+            low, high = _closed(field.metadata["limits"], value)
             drawn[field.alias] = st.just(value) | _numbers([low, high], low, high)
         elif "limits" in field.metadata and shapes:
             low, high = field.metadata["limits"]
@@ -147,7 +158,7 @@ def cells(column: Column) -> list[Any]:
         return list(range(1, column.count + 1))
     if listed := column.labels or column.values:
         return list(listed)
-    low, high = _closed(*column.limits)
+    low, high = _closed(column.limits)
     inside = [x for x in (0.0, 1.0, -1.0) if low <= x <= high]
     return list(dict.fromkeys([*inside, low, high, *_round_numbers(low, high)[:20]]))
 

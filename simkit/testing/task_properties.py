@@ -50,7 +50,7 @@ def _mixed(task: Environment, seed: int, people: int) -> dict[str, Array]:
 
 def place(bad: Array) -> tuple[tuple[int, int], str]:
     """The earliest true cell of people by trials, and words for it."""
-    trial, person = np.argwhere(bad.T)[0]
+    trial, person = np.argwhere(bad.T)[0].tolist()
     return (person, trial), f"on trial {trial + 1} of person {person + 1}"
 
 
@@ -93,7 +93,7 @@ def other_seed(task: Environment, seed: int) -> str | None:
     return f"the seeds {seed} and {seed + 1} gave the same trials to all {PEOPLE} people."
 
 
-def _allowed(column: Column, values: Array) -> tuple[Array, str]:
+def _allowed(column: Column, values: Array) -> tuple[Any, str]:
     if column.labels is not None:
         top = len(column.labels) - 1
         return (values >= 0) & (values <= top), f"a code from 0 to {top}"
