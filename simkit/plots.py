@@ -215,7 +215,9 @@ class Plot:
             else:
                 ax.text(0.5, 0.5, "Nothing to show", ha="center", transform=ax.transAxes)
             ax.spines[["top", "right"]].set_visible(False)
-            if entries := len(ax.get_legend_handles_labels()[0]):
-                beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-                ax.legend(frameon=False, fontsize="small", **(beside if entries > 4 else {}))
+            if labels := ax.get_legend_handles_labels()[1]:
+                # Above the axes, where its markers cannot be taken for data.
+                columns = max(1, (45 if self.small else 90) // (max(map(len, labels)) + 8))
+                place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+                ax.legend(frameon=False, fontsize="small", ncols=columns, **place)
         return ax

@@ -6,6 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import attrs
 import pandas as pd
 import pytest
 
@@ -14,6 +15,8 @@ from simkit.agents import MODELS
 from simkit.cli import main
 from simkit.environments import TASKS
 from simkit.reports import writing
+from simkit.schedules import freeze, read_schedule
+from simkit.studies.files import read_study
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FIT = "fit trials.csv --task reversal-bandit --subjects people.csv --out out --model q_learner"
@@ -151,6 +154,15 @@ def test_new_then_run(simkit):
     assert not Path("results").exists()
     simkit("run mine.toml --set analyses=true-values --replicates 4 --workers 0")
     assert list(pd.read_csv("results/mine/power.csv")["n"]) == [60, 120]
+
+
+def test_export(simkit):
+    simkit("export study.toml --knob flips=12 --seed 5 --out lab")
+    task = attrs.evolve(read_study("study.toml")[0].task, flips=12)
+    assert read_schedule("lab", task) == freeze(task, 5)
+    assert "already holds" in simkit("export reversal-bandit --out lab", 1)
+    read_study("study.toml")[0].people.save("people.simkit")
+    assert "not the result of a design" in simkit("export people.simkit --out o", 1)
 
 
 def test_list(simkit):

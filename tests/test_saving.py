@@ -70,6 +70,13 @@ def test_awkward_contents_come_back(tmp_path):
     assert (again.title, again.seed, again.study) == ("ü", 2**70, None)
 
 
+def test_a_reference_level_that_is_not_text_comes_back(tmp_path):
+    model = MODELS["q_learner"].with_formula("~ ill", {"ill": True})
+    table = pd.DataFrame({"ill": [False, True, True]})
+    people = sk.Population.around(model, 0.5, sk.Recruitment(table=table))
+    assert sk.load(people.save(tmp_path / "p")) == people
+
+
 def test_a_fit_of_format_1_opens():
     fit = sk.load(SAVED / "fit-1.simkit")
     assert fit.data.task == ReversalBandit(block_trials=20)

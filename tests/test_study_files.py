@@ -124,6 +124,7 @@ def test_mistakes_are_named(read, change, message):
         ("", 'Add study = "..."'),
         ('study = "power"', "PowerStudy also needs task, people, test, n"),
         (STUDY.replace('"power"', "“power”"), "straight quotes"),
+        (STUDY.replace(" = ", " =\xa0", 1), "<NO-BREAK SPACE>"),
         (STUDY + "replicates = 3\n", "people: Unknown key 'replicates'"),
     ],
 )
@@ -266,7 +267,9 @@ def test_presets(name):
 
 
 @pytest.mark.parametrize("name", bundled())
-def test_bundled_studies_are_described(name):
+def test_bundled_studies_are_valid_and_described(name):
+    study = read_study(name)[0]
+    assert to_toml(describe(through_toml(study, type(study)))) == to_toml(describe(study))
     assert bundled()[name].read_text("utf-8").startswith("# ")
     assert len(summary(bundled()[name])) > 20
 

@@ -9,7 +9,7 @@ import cyclopts
 import platformdirs
 
 import simkit
-from simkit.cli import catalogue, data, studies
+from simkit.cli import catalogue, data, schedules, studies
 from simkit.errors import SimkitError
 from simkit.running.worker import prepare
 
@@ -28,6 +28,7 @@ def _app() -> cyclopts.App:
     commands: dict[str, Callable[..., int | None]] = {
         "run": studies.run,
         "new": studies.new,
+        "export": schedules.export,
         "fit": data.fit,
         "inspect": data.inspect,
         "check": catalogue.check,

@@ -52,7 +52,10 @@ _TABLES = {"task": _TASK, "people": _PEOPLE}
 # Values for the keys that have no default, and a number of replicates that gives a quick look.
 _STARTS = {"test": ["punishment_rate", "group"], "n": [60, 120], "replicates": 20}
 _OWN_TABLES = {"model-recovery": {"people": _RIVALS}}
-_OWN_STARTS = {"design": {"n": 120, "vary": {"task.blocks": [2, 8]}}}
+_OWN_STARTS: dict[str, dict[str, Any]] = {
+    "design": {"n": 120, "vary": {"task.blocks": [2, 8]}},
+    "sweep": {"n": 1000, "vary": {"task.drift_speed": [0, 1, 4]}},
+}
 
 
 def _comment(text: str) -> list[str]:

@@ -14,7 +14,7 @@ import pandas as pd
 from simkit.reports.tables import flat
 from simkit.results import Result
 
-_ROWS, _ROWS_OF_MAIN = 60, 300
+_ROWS, _ROWS_OF_MAIN, _WIDE = 60, 300, 10
 
 
 @functools.cache
@@ -44,6 +44,13 @@ def shown(value: Any, whole: bool = False) -> str:
 def _table(name: str, table: pd.DataFrame, file: str, most: int) -> dict[str, Any]:
     table = flat(table)
     part = (table.dropna(axis=1, how="all") if len(table) else table).head(most)
+    same = {}
+    if part.shape[1] > _WIDE:  # say once what every row repeats
+        texts = part.select_dtypes(exclude=["number", "bool"])
+        same = {
+            k: part[k].iloc[0] for k in texts if table[k].astype(str).nunique(dropna=False) == 1
+        }
+        part = part.drop(columns=list(same))
     numeric = [pd.api.types.is_numeric_dtype(column) for _, column in part.items()]
     columns = []
     for label, column in part.items():
@@ -52,6 +59,8 @@ def _table(name: str, table: pd.DataFrame, file: str, most: int) -> dict[str, An
     return {
         "name": name,
         "file": file,
+        "same": same,
+        "wide": part.shape[1] > _WIDE,
         "total": len(table),
         "headers": list(zip(map(str, part.columns), numeric, strict=True)),
         "rows": [list(zip(row, numeric, strict=True)) for row in zip(*columns, strict=True)],

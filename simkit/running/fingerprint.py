@@ -76,7 +76,8 @@ def _members(value: Any) -> list[Any]:
     if attrs.has(type(value)):
         return [type(value), attrs.asdict(value, recurse=False)]
     if isinstance(value, pd.DataFrame | pd.Series):
-        return [value.to_csv()]
+        kinds = pd.DataFrame(value).dtypes  # the order of categories sets the reference level
+        return [value.to_csv(), [list(getattr(kind, "categories", ())) for kind in kinds]]
     if isinstance(value, Path):  # its contents, or those of the files directly inside it
         files = sorted(value.iterdir()) if value.is_dir() else [value]
         return [[file.name, file.read_bytes()] for file in files if file.is_file()]

@@ -78,7 +78,7 @@ class Builder:
         self.folder = folder
         self._converter = converter = cattrs.Converter(detailed_validation=False)
         for kind in (bool, int, float, str):
-            converter.register_structure_hook(kind, self._scalar)
+            converter.register_structure_hook(kind, self.scalar)
         converter.register_structure_hook(Path, lambda value, _: self.path(value))
         for applies, hook in reversed(self.rules()):
             converter.register_structure_hook_func(applies, hook)
@@ -151,9 +151,10 @@ class Builder:
             raise SimkitError(f"{cls.__name__} also needs {listing(absent)}.")
         return construct(cls, **found)
 
-    def _scalar(self, value: Any, kind: type) -> Any:
+    def scalar(self, value: Any, kind: type) -> Any:
+        """A truth value, number or text. Nothing is coerced that could change its meaning."""
         number = isinstance(value, int | float) and not isinstance(value, bool)
-        if kind is float and number and self.accepts_number(value):
+        if kind is float and number and not math.isnan(value):
             return value
         if kind is int and number and value % 1 == 0:
             return int(value)
@@ -163,10 +164,6 @@ class Builder:
             return value
         words = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
         raise _WrongKind(words[kind], value)
-
-    def accepts_number(self, value: float) -> bool:
-        """Whether this may stand where a number is expected."""
-        return not math.isnan(value)
 
     def _choice(self, value: Any, hint: Any) -> Any:
         if value not in (choices := typing.get_args(hint)):

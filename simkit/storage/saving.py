@@ -91,8 +91,9 @@ class _Opener(Forms):
         finally:
             self._in_study = False
 
-    def accepts_number(self, value: float) -> bool:
-        return True
+    def scalar(self, value: Any, kind: type) -> Any:
+        # What the constructor took once, it takes again, even if the annotation is narrower.
+        return value if isinstance(value, str | int | float | None) else super().scalar(value, kind)
 
     def loose(self, value: Any) -> Any:
         return super().loose(value) if self._in_study else value

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
+        shown = "".join(c if c.isprintable() else f"<{unicodedata.name(c, repr(c))}>" for c in line)
         raise SimkitError(
-            f"{path} is not valid TOML: {error}.\n    {line:.200}\n"
+            f"{path} is not valid TOML: {error}.\n    {shown:.200}\n"
             "Text needs straight quotes, 'single' ones around a Windows path. Decimals take a "
             "point, and true and false are in lower case."
         ) from None
