@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simkit.covariates import as_labels
 from simkit.engine.compilation import compiled
 from simkit.engine.simulation import seed_words, start_world, typed
 from simkit.environment import Column, Environment, Layout, traced
@@ -141,7 +142,7 @@ def freeze(task: Environment, seed: Seed = None) -> Schedule:
     versions, repeats = np.split(found, [2 * _MOST_VERSIONS])
     if (repeats != versions[0]).any():
         raise SimkitError(
-            f"What happens in {layout.name} depends on earlier choices, so it has no fixed schedule."
+            f"{layout.name} responds to earlier choices, so it has no fixed schedule."
         )
     for count in range(1, _MOST_VERSIONS + 1):
         if (versions[count:] == versions[:-count]).all():
@@ -191,7 +192,7 @@ def read_schedule(source: str | Path | Iterable[str | Path], task: Environment) 
 
 
 def _version(path: Path, task: Environment) -> NDArray[Any]:
-    table = read_table(path).rename(columns=lambda name: name.strip().lower())
+    table = read_table(path, numbers=True).rename(columns=lambda name: name.strip().lower())
     if _TRIAL in table:
         order = _codes(path, table[_TRIAL], Column("hidden", count=LIMITS["trials"]))
         if len(set(order)) < len(order):
@@ -212,7 +213,7 @@ def _version(path: Path, task: Environment) -> NDArray[Any]:
 def _codes(path: Path, cells: pd.Series, column: Column) -> NDArray[Any]:
     if column.labels:
         codes = {str(label).lower(): code for code, label in enumerate(column.labels)}
-        numbers, allowed = cells.str.strip().str.lower().map(codes), listing(column.labels)
+        numbers, allowed = as_labels(cells).str.lower().map(codes), listing(column.labels)
     else:
         numbers = pd.to_numeric(cells, errors="coerce")
         low, high = (1, column.count) if column.count else column.limits

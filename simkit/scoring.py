@@ -110,4 +110,4 @@ def signals(
     rows = likelihood.series.rows
     index = data.trials.index[rows[rows >= 0]]
     table = pd.DataFrame({name: v[rows >= 0] for name, v in found.items()}, index)
-    return data.trials.join(table, lsuffix="_recorded")
+    return data.trials.rename(columns={name: f"{name}_recorded" for name in table}).join(table)

@@ -45,7 +45,8 @@ def _sentence(study: "DesignStudy", row: Mapping[str, Any], first: bool) -> str:
     verdict = (
         "better" if row["lower"] > 0 else "worse" if row["upper"] < 0 else "not clearly different"
     )
-    gap = f", {verdict}: {row['difference']:+.2f} (95% interval {row['lower']:+.2f} to {row['upper']:+.2f})"
+    ends = f"{row['lower']:+.2f} to {row['upper']:+.2f}"
+    gap = f", {verdict}: {row['difference']:+.2f} (95% interval {ends})"
     return f"{start}: {study.goal.name.replace('_', ' ')} {value:.2f}{'' if first else gap}."
 
 

@@ -2,7 +2,7 @@
 
 Each person in the pool is integrated out once, at the true population, which gives their score and
 information. A study of any size is then a resample of those people and one Newton step, with the
-estimator's own priors, standard errors and test.
+estimator's own priors and test.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ from simkit.studies.refits import Refits, adjusted, full_names
 _PART = 240
 _EFFECTIVE = 250
 _LEAST_SD = 0.02
-_STUDIES, _BATCH = 2000, 250
+_STUDIES = 4000
 
 
 class Pool(NamedTuple):
@@ -105,15 +105,15 @@ class Forecaster:
         everything = np.hstack([design.matrix, np.eye(self.strata.max() + 1)[self.strata]])
         luck = everything @ np.linalg.lstsq(everything, pool.scores, rcond=None)[0]
         self.scores = level.per_person(pool.scores - luck)
-        self.information = level.each(pool.information.astype(np.float32))
         self.dropout = cell.participants.rates(pool.people, people.coding)["dropout"]
+        stay = (1 - self.dropout) / len(self.scores)
+        # Two estimates of one recruit's information, whose errors partly cancel.
+        curvature = level.total(pool.information * stay[:, None, None])
+        self.information = (curvature + (self.scores.T * stay) @ self.scores) / 2
 
     def _reach(self, n: float) -> Array:
         """The covariance of `theta` with each tested coefficient, when `n` people are recruited."""
-        stay = (1 - self.dropout) * n / len(self.scores)
-        # Two estimates of the same information, whose errors partly cancel.
-        total = np.tensordot(stay, self.information, 1) + (self.scores.T * stay) @ self.scores
-        return np.asarray(floored(total / 2, self.prior)[1] @ self.tests.T)
+        return np.asarray(floored(n * self.information, self.prior)[1] @ self.tests.T)
 
     def precision(self, n: float) -> Array:
         """One over each tested coefficient's variance, when `n` people are recruited."""
@@ -124,36 +124,31 @@ class Forecaster:
         share = (self.scores @ self._reach(len(self.scores))) ** 2
         return np.asarray(share.std(axis=0) / share.mean(axis=0) / np.sqrt(len(share)) / 2)
 
-    def _weights(self, n: int, rng: np.random.Generator) -> Array:
-        """How often each person of the pool is in each of a batch of studies."""
+    def _sums(self, values: Array, n: int, rng: np.random.Generator) -> Array:
+        """The sums of people's values over each resampled study of `n` recruits."""
         wanted = np.bincount(in_proportion(list(np.bincount(self.strata)), n))
-        weights = np.zeros((_BATCH, len(self.strata)), dtype=np.float32)
+        sums = np.zeros((_STUDIES, values.shape[1]))
         for code, count in enumerate(wanted):
             members = np.flatnonzero(self.strata == code)
-            staying = rng.binomial(count, 1 - self.dropout[members[0]], _BATCH)
-            weights[:, members] = rng.multinomial(staying, np.full(len(members), 1 / len(members)))
-        return weights
+            for start in range(0, count, 500):
+                picked = rng.choice(members, (min(500, count - start), _STUDIES))
+                stays = rng.random(picked.shape) >= self.dropout[picked]
+                sums += np.einsum("ps,psv->sv", stays, values[picked])
+        return sums
 
-    def _batch(self, n: int, rng: np.random.Generator) -> list[Array]:
-        refits, weights = self.refits, self._weights(n, rng)
-        kept, score = np.maximum(weights.sum(axis=1, keepdims=True), 1), weights @ self.scores
-        information = np.tensordot(weights, self.information, 1).astype(float)
-        reach = floored(information, self.prior)[1] @ self.tests.T
+    def rejections(self, n: int) -> list[Array]:
+        """Whether each test rejects, as studies by tests: with the effect, then without it."""
+        refits, reach = self.refits, self._reach(n)
+        rng, influence = np.random.default_rng(stream(refits.seed, 3)), self.scores @ reach
+        sums = self._sums(np.hstack([influence, influence**2, np.ones_like(influence)]), n, rng)
+        total, squares, kept = np.split(sums, 3, axis=1)
         df = np.maximum(kept - self.terms, 1)
-        influence = np.tensordot(reach, self.scores, ([1], [1]))
-        total = (reach * score[:, :, None]).sum(axis=1)
-        sandwich = ((influence**2 * weights[:, None]).sum(axis=2) - total**2 / kept) * kept / df
-        se = np.sqrt(np.maximum((reach * self.tests.T).sum(axis=1), sandwich))
+        # The spread of a study's own people gives its standard error, as in a t test.
+        spread = (squares - total**2 / np.maximum(kept, 1)) * kept / df
+        se = np.sqrt(spread + (reach * (self.prior @ reach)).sum(axis=0))
         truth, both = self.tests @ self.theta, []
-        drift = refits.effect_se * rng.standard_normal((_BATCH, len(truth)))
-        for change in (drift, -truth[None]):
+        for change in (refits.effect_se * rng.standard_normal(total.shape), -truth[None]):
             pull = self.pull - change @ self.moves @ self.prior
-            estimate = truth + change + total + (reach * pull[:, :, None]).sum(axis=1)
-            p = p_value(estimate, se, df, refits.analyst.alternative)
+            p = p_value(truth + change + total + pull @ reach, se, df, refits.analyst.alternative)
             both.append(adjusted(p, refits.correction) < refits.alpha)
         return both
-
-    def rejections(self, n: int) -> Array:
-        """Whether each test rejects, as (with the effect, without it) by studies by tests."""
-        rng = np.random.default_rng(stream(self.refits.seed, 3))
-        return np.concatenate([self._batch(n, rng) for _ in range(_STUDIES // _BATCH)], axis=1)

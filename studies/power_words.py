@@ -41,7 +41,10 @@ def _needed(study: "PowerStudy", row: Mapping[str, Any]) -> str:
 
 def _power(study: "PowerStudy", row: Mapping[str, Any]) -> str:
     if np.isnan(row["power"]):
-        return f"{_subject(study, row)}: every fit failed with {row['n']:,} people, so there is no power figure."
+        return (
+            f"{_subject(study, row)}: every fit failed with {row['n']:,} people, so there is no "
+            "power figure."
+        )
     return (
         f"{_subject(study, row)}: with {row['n']:,} people the test is significant in "
         f"{row['power']:.0%} of studies (± {100 * row['mc_se']:.1f} points), and in "
@@ -68,7 +71,7 @@ def _forecast_check(study: "PowerStudy", power: pd.DataFrame) -> str:
     both = quick.merge(full, on=keys, suffixes=("_forecast", ""))
     gap = (both["power_forecast"] - both["power"]).abs()
     if not (gap <= 0.03 + 2 * np.hypot(both["mc_se"], both["mc_se_forecast"])).all():
-        return f"Full refits differ from the forecast by up to {100 * gap.max():.0f} points. Trust the refits."
+        return f"The forecast misses full refits by up to {100 * gap.max():.0f} points. Trust them."
     sizes = ", ".join(map(str, study.n))
     return (
         f"The curve is a forecast. Full refits agree with it at n = {sizes}, within their error; "

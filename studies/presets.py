@@ -13,8 +13,24 @@ from simkit.studies import calibration_populations
 BFNE = Recruitment(covariates={"bfne": Normal(36, 10, 12, 60)}, extremes=Extremes("bfne"))
 
 # Link-scale slopes for one BFNE point, from `python -m simkit.studies.calibrate_presets`.
-VALENCE_SLOPES = {}
-BELIEF_SLOPES = {}
+VALENCE_SLOPES = {
+    "self_positive_rate": 0.0112,
+    "other_rate": 0.0007,
+    "self_negative_rate": 0.0222,
+    "temperature": -0.0122,
+    "initial_bias": -0.0037,
+    "positivity_bias": -0.0065,
+}
+BELIEF_SLOPES = {
+    "self_positive_trait": -0.0131,
+    "other_positive_trait": -0.0053,
+    "self_negative_trait": -0.0032,
+    "other_negative_trait": 0.0004,
+    "memory_decay": -0.0057,
+    "temperature": -0.0076,
+    "positive_initial": -0.0009,
+    "negative_initial": -0.0004,
+}
 
 
 def with_bfne(assumed: Population, slopes: Mapping[str, float]) -> Population:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from simkit import measures
 from simkit.covariates import Design, find_term
@@ -52,10 +52,13 @@ def adjusted(p: Any, correction: Correction) -> Any:
     p, count = np.nan_to_num(p, nan=1), np.shape(p)[-1]
     if correction == "none" or count == 1:
         return p
-    from statsmodels.stats.multitest import multipletests
-
-    method = "fdr_bh" if correction == "fdr" else correction
-    return np.apply_along_axis(lambda row: multipletests(row, method=method)[1], -1, p)
+    if correction == "fdr":
+        return stats.false_discovery_control(p, axis=-1)
+    if correction == "bonferroni":
+        return np.minimum(p * count, 1)
+    order = np.argsort(p, axis=-1)  # statsmodels' Holm collects garbage on every call
+    stepped = np.maximum.accumulate(np.sort(p, axis=-1) * np.arange(count, 0, -1), axis=-1)
+    return np.minimum(np.take_along_axis(stepped, np.argsort(order, axis=-1), -1), 1)
 
 
 @attrs.frozen(eq=False, kw_only=True)

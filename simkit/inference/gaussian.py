@@ -142,14 +142,6 @@ class GaussianLevel:
         index, multiplier = self._chain
         return np.asarray(multiplier * local[:, index])
 
-    def each(self, local: Array) -> Array:
-        """Local matrices as matrices over `theta`, one a person."""
-        index, multiplier = self._chain
-        multiplier = multiplier.astype(local.dtype)
-        return np.asarray(
-            local[:, index][:, :, index] * multiplier[:, None] * multiplier[..., None]
-        )
-
     def total(self, local: Array) -> Array:
         """The sum of local matrices, as a matrix over `theta`."""
         index, multiplier = self._chain

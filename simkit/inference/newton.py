@@ -9,17 +9,17 @@ from scipy import linalg, optimize
 from simkit.inference.gaussian import Array, GaussianLevel
 
 
-def floored(observed: Array, prior: Array) -> tuple[Array, Array, Any]:
-    """The precision and covariance, with negative information taken as none; also stacked.
+def floored(observed: Array, prior: Array) -> tuple[Array, Array, bool]:
+    """The precision and covariance, with negative information taken as none.
 
     The last value says whether the sum was positive definite without that floor.
     """
     root = np.linalg.cholesky(prior)
     whiten = np.linalg.inv(root)
     ratios, axes = np.linalg.eigh(whiten @ observed @ whiten.T)
-    size = 1 + np.maximum(ratios, 0)[..., None, :]
+    size = 1 + np.maximum(ratios, 0)
     wide, narrow = root @ axes, whiten.T @ axes
-    return (wide * size) @ wide.mT, (narrow / size) @ narrow.mT, ratios[..., 0] > -1
+    return (wide * size) @ wide.T, (narrow / size) @ narrow.T, bool(ratios[0] > -1)
 
 
 @attrs.frozen(eq=False)

@@ -17,6 +17,7 @@ from simkit.inference.result import Fit, Verdict
 from simkit.limits import require_size
 from simkit.model import Model
 from simkit.population import Population
+from simkit.reading.text import tidy_name
 from simkit.recruitment import Recruitment
 
 
@@ -45,6 +46,9 @@ class Problem:
         people, left_out = data.subjects, []
         gaps = {}
         for name in covariates_of(model):
+            if name not in people and tidy_name(name) in people:  # as read_trials renames them
+                people = people.assign(**{name: people[tidy_name(name)]})
+                data = attrs.evolve(data, subjects=people)
             if name not in people:
                 raise DataError(unknown("covariate", name, people) + " Give a subjects table.")
             gaps[f"no {name}"] = people[name].isna().to_numpy()

@@ -1,0 +1,200 @@
+"""The estimators against exact integration, classical tests and simulated truth."""
+
+import attrs
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import optimize, special, stats
+
+import simkit as sk
+from simkit.agents import MODELS
+from simkit.covariates import Design
+from simkit.environments import PersonaBlocks, ReversalBandit
+from simkit.inference.gaussian import GaussianLevel
+
+TASK = PersonaBlocks(block_trials=6)
+GROUPS = sk.Recruitment(groups={"group": {"a": 1, "b": 1}}, covariates={"age": sk.Normal(30, 8)})
+
+
+@attrs.frozen
+class Coin(sk.Agent):
+    """Learns nothing, so that its likelihood is a binomial's."""
+
+    bias: float = sk.parameter(0.5)
+
+    def initial_state(self, options):
+        return 0.0
+
+    def policy(self, state, cue):
+        return jnp.log(jnp.array([self.bias, 1 - self.bias]))
+
+    def update(self, state, cue, action, outcome):
+        return state
+
+
+@attrs.frozen
+class Broken(Coin):
+    def policy(self, state, cue):
+        return jnp.full(2, jnp.nan)
+
+
+MODEL = sk.Model(Coin, formula="~ group")
+
+
+@pytest.fixture(scope="module")
+def coins():
+    people = sk.Population.around(MODEL, 0.6, GROUPS).with_effect("bias", "group", d=0.7)
+    data = sk.simulate(TASK, people, 60, seed=1)
+    return data, (data.trials["choice"] == "positive").groupby(
+        data.trials["subject"]
+    ).sum().to_numpy()
+
+
+def test_hierarchical_fit_matches_quadrature(coins):
+    data, heads = coins
+    fit, x = sk.fit(MODEL, data, seed=1), (data.subjects["group"] == "b").to_numpy() - 0.5
+    z = np.linspace(-6, 6, 2001)[:, None]
+    likelihood = np.exp(heads * special.log_ndtr(z) + (36 - heads) * special.log_ndtr(-z))
+
+    def joint(theta):
+        return likelihood * stats.norm.pdf(z, theta[0] + theta[1] * x, np.exp(theta[2])) * 0.006
+
+    def loss(theta):
+        prior = stats.norm.logpdf(theta, [0, 0, np.log(0.5)], [1.5, 1, 0.7]).sum()
+        return -np.log(joint(theta).sum(axis=0)).sum() - prior
+
+    best = optimize.minimize(loss, [0, 0, -1]).x
+    curvature = optimize.approx_fprime(best, lambda t: optimize.approx_fprime(t, loss, 1e-4), 1e-4)
+    assert fit.effects["estimate"].tolist() == pytest.approx(
+        [best[0] - best[1] / 2, best[1]], abs=0.005
+    )
+    assert fit.population.sds["bias"] == pytest.approx(np.exp(best[2]), rel=0.01)
+    se = np.sqrt(fit.coefficients.covariances[0, 1, 1])
+    assert se == pytest.approx(np.sqrt(np.linalg.inv(curvature)[1, 1]), rel=0.03)
+    weights = joint(best)
+    np.testing.assert_allclose(fit.quality["log_evidence"], np.log(weights.sum(axis=0)), atol=0.1)
+    exact = (weights * special.ndtr(z)).sum(axis=0) / weights.sum(axis=0)
+    np.testing.assert_allclose(fit.subjects["bias"], exact, atol=0.005)
+
+
+def test_ml_is_the_binomial_estimate_followed_by_a_regression(coins):
+    data, heads = coins
+    fit, share = sk.fit(MODEL.with_formula("~ group * age"), data, "ml", seed=1), heads / 36
+    np.testing.assert_allclose(fit.subjects["bias"], share, atol=1e-4)
+    middling = (share > 0.2) & (share < 0.8)
+    binomial = np.sqrt(share * (1 - share) / 36)
+    np.testing.assert_allclose(fit.uncertainty["se"][middling], binomial[middling], rtol=0.03)
+    table = data.subjects.assign(y=special.ndtri(share).clip(-3.09, 3.09))
+    classical = smf.ols("y ~ group * center(age)", table).fit()
+    np.testing.assert_allclose(fit.effects["estimate"], classical.params, atol=1e-3)
+    np.testing.assert_allclose(fit.effects["p"], classical.pvalues, atol=1e-3)
+    both = fit.contrast({("bias", "age"): 1, ("bias", "group:age"): 1})
+    assert both["p"] == pytest.approx(float(classical.t_test([0, 0, 1, 1]).pvalue), abs=1e-3)
+    with pytest.raises(sk.SimkitError, match="no population"):
+        _ = fit.population
+
+
+def test_a_bound_is_reported_by_ml_and_avoided_by_map(coins):
+    data = coins[0]
+    choice = data.trials["choice"].mask(data.trials["subject"] == "7", "positive")
+    data = attrs.evolve(data, trials=data.trials.assign(choice=choice))
+    ml, mode = (sk.fit(MODEL, data, method, seed=1) for method in ("ml", "map"))
+    assert ml.uncertainty.set_index("subject")["at_bound"]["7"]
+    assert any("bias is at a bound" in line and "7" in line for line in ml.verdict.warnings)
+    exact = optimize.minimize_scalar(lambda z: z**2 / 4.5 - 36 * special.log_ndtr(z)).x
+    assert mode.subjects["bias"]["7"] == pytest.approx(special.ndtr(exact), abs=1e-4)
+
+
+def test_results_do_not_depend_on_workers_units_or_reference(coins):
+    data, model = coins[0], MODEL.with_formula("~ group + age")
+    fit = sk.fit(model, data, seed=3, workers=1)
+    pd.testing.assert_frame_equal(fit.effects, sk.fit(model, data, seed=3, workers=2).effects)
+    months = attrs.evolve(data, subjects=data.subjects.assign(age=12 * data.subjects["age"] + 100))
+    other = sk.fit(model.with_formula("~ group + AGE", {"group": "b"}), months, seed=3).effects
+    assert other["term"].tolist() == ["Intercept", "group[a]", "AGE"]
+    np.testing.assert_allclose(
+        other["estimate"][1:] * [-1, 12], fit.effects["estimate"][1:], rtol=1e-3
+    )
+    np.testing.assert_allclose(other["p"][1:], fit.effects["p"][1:], rtol=1e-2)
+
+
+def test_people_who_lack_a_covariate_are_named(coins):
+    data = coins[0]
+    subjects = data.subjects.assign(
+        age=data.subjects["age"].mask(data.subjects.index.isin(["3", "11"]))
+    )
+    fit = sk.fit(MODEL.with_formula("~ age"), attrs.evolve(data, subjects=subjects), seed=1)
+    assert fit.verdict.warnings[0] == "Left out 2 people with no age: 3, 11."
+    assert len(fit.subjects) == 58
+    assert "Left out 2 people" in repr(fit)
+    assert "<table" in fit._repr_html_()
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "ml"])
+def test_a_failed_fit_has_no_p_value(coins, method):
+    fit = sk.fit(sk.Model(Broken, formula="~ group"), coins[0], method, seed=1)
+    assert fit.verdict.status == "failed"
+    assert fit.effects["p"].isna().all()
+    assert "check_agent" in fit.summary()
+
+
+def test_confounded_terms_are_refused(coins):
+    data = attrs.evolve(coins[0], subjects=coins[0].subjects.assign(site=lambda t: t["group"]))
+    with pytest.raises(sk.DataError, match="cannot be told apart"):
+        sk.fit(MODEL.with_formula("~ group + site"), data)
+
+
+def test_louis_information_is_the_curvature_of_the_marginal_likelihood():
+    model = MODELS["q_learner"].with_formula("~ age").with_spread(correlated=True, sd_by="group")
+    rng, people = np.random.default_rng(0), np.arange(6)
+    level = GaussianLevel(model, Design.of(model, GROUPS.draw(6, 1)).standardised()[0], sk.Priors())
+    theta = level.start(np.zeros(4), 0.7) + rng.normal(0, 0.1, 22)
+    draws = rng.normal(size=(6, 4, 30))
+
+    def log_weights(theta):
+        at = level.normals(theta)
+        normals = zip(at.means, at.covariances[level.design.strata], draws, strict=True)
+        return np.array([stats.multivariate_normal.logpdf(z.T, m, c) for m, c, z in normals])
+
+    def analytic(theta):
+        density, scores = level.densities(level.normals(theta), people, draws)
+        weighted = scores * special.softmax(density, axis=1)[:, None]
+        return weighted.sum(axis=2), weighted @ scores.swapaxes(1, 2)
+
+    def gradient(theta):
+        return level.per_person(analytic(theta)[0]).sum(axis=0)
+
+    slope = optimize.approx_fprime(theta, lambda t: special.logsumexp(log_weights(t), axis=1).sum())
+    np.testing.assert_allclose(gradient(theta), slope, atol=1e-4)
+    observed = level.total(level.informations(level.normals(theta), *analytic(theta))[0])
+    np.testing.assert_allclose(observed, -optimize.approx_fprime(theta, gradient), atol=1e-3)
+
+
+def test_correlations_group_sds_and_separate_formulas_are_recovered():
+    model = MODELS["win_stay_lose_shift"].with_formula("~ group", lose_shift="~ age")
+    people = attrs.evolve(
+        sk.Population.around(model.with_spread(correlated=True, sd_by="group"), 0.4, GROUPS),
+        effects={"win_stay": {"group": 0.3}, "lose_shift": {"age": -0.02}},
+        correlations={"win_stay": {"lose_shift": 0.5}},
+        group_sds={"b": {"lose_shift": 0.8}},
+    )
+    fit = sk.fit(people.model, sk.simulate(ReversalBandit(), people, 400, seed=1), seed=1)
+    found = fit.population
+    assert fit.effects["term"].tolist() == ["Intercept", "group[b]", "Intercept", "age"]
+    for row in fit.effects.itertuples():
+        assert abs(row.estimate - people.coefficient(row.parameter, row.term)) < 3.5 * row.se
+    assert found.correlations["win_stay"]["lose_shift"] == pytest.approx(0.5, abs=0.15)
+    np.testing.assert_allclose(found.sd_table, [[0.4, 0.4], [0.4, 0.8]], rtol=0.2)
+
+
+def test_a_within_person_effect_and_its_interaction_are_recovered():
+    model = MODEL.with_split("bias", "referent", ["self", "other"], "difference")
+    people = sk.Population.around(model, 0.4, GROUPS, bias_other_effect=0.5)
+    people = people.with_effect("bias_other_effect", "group", estimate=-0.6)
+    fit = sk.fit(model, sk.simulate(TASK, people, 400, seed=1), seed=1)
+    change = fit.effects.query("parameter == 'bias_other_effect'")
+    assert change["estimate"].tolist() == pytest.approx([0.5, -0.6], abs=0.2)
+    assert (change["p"] < 1e-4).all()
+    assert change["natural"].iloc[0] == pytest.approx(2 * special.ndtr(0.25) - 1, abs=0.06)
