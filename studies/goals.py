@@ -72,7 +72,8 @@ class Power:
 
     def score(self, cell: Cell, pool: int, seed: np.random.SeedSequence) -> float:
         forecaster = Forecaster(self._refits([cell]), cell, pool_of(cell, pool, seed))
-        return float(np.log(forecaster.precision(10 * cell.n)[0]))
+        estimate, variance, _ = forecaster.centre(cell.n)
+        return float(np.log(estimate[0] ** 2 / variance[0]))
 
     def measure(
         self, cells: Sequence[Cell], replicates: int, nulls: int, runner: Runner

@@ -180,7 +180,8 @@ class ModelRecoveryStudy(Study):
             return f"{start} has no figure, as every fit failed."
         return (
             f"{start} is picked in {row['power']:.0%} of studies "
-            f"(± {100 * row['mc_se']:.1f} points) when true, and in {row['false_positive_rate']:.1%} when not."
+            f"(± {100 * row['mc_se']:.1f} points) when true, "
+            f"and in {row['false_positive_rate']:.1%} when not."
         )
 
     def _plots(self, last: dict[str, Any]) -> dict[str, Plot]:

@@ -87,7 +87,7 @@ class PowerStudy(Study):
     mode: Literal["refit", "forecast", "both"] = attrs.field(
         default="refit", validator=one_of, kw_only=True
     )
-    pool: int = attrs.field(default=4800, kw_only=True)
+    pool: int = attrs.field(default=3600, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         for analysis in self.analyses:

@@ -12,6 +12,7 @@ from simkit.errors import SimkitError
 from simkit.inference.gaussian import Array
 from simkit.limits import LIMITS
 from simkit.running.runner import Runner
+from simkit.seeds import stream
 from simkit.studies import forecast as forecasting
 from simkit.studies.grid import Cell
 from simkit.studies.rates import rate_error
@@ -60,10 +61,12 @@ class _Curve:
 
     refits: Refits
     cells: list[Cell]
+    pool: int
     target: float
 
-    def __call__(self, index: int, pool: forecasting.Pool) -> tuple[list[Any], list[Point]]:
+    def __call__(self, index: int) -> tuple[list[Any], list[Point]]:
         refits, cell = self.refits, self.cells[index]
+        pool = forecasting.large_pool(cell, self.pool, stream(refits.seed, 2))
         forecaster, tests = (
             forecasting.Forecaster(refits, cell, pool),
             full_names(refits.analyst, cell),
@@ -71,12 +74,11 @@ class _Curve:
         sizes = {other.n for other in refits.cells}
         effects = np.array([true_value(cell.people, test) for test in tests])
         if effects.any():
-            shift = (effects**2 * forecaster.precision(1e4) / 1e4)[effects != 0].min()
-            needed = _shift(refits, self.target) ** 2 / shift
+            needed = _shift(refits, self.target) ** 2 / forecaster.strength[effects != 0].min()
             spaced = (int(float(f"{needed * share:.2g}")) for share in _CURVE)
             sizes |= {n for n in spaced if 20 <= n <= LIMITS["people"]}
-        rows, points, pool_errors = [], [], forecaster.pool_errors()
-        for n in sorted(sizes):
+        rows, points, pool_errors = [], [], forecaster.pool_errors
+        for n in sorted(sizes, reverse=True):  # each size starts from the centre of the last
             power, false = forecaster.rejections(n)
             here = attrs.evolve(cell, n=n, labels={**cell.labels, "n": n})
             for column, (parameter, term) in enumerate(tests):
@@ -92,7 +94,7 @@ class _Curve:
                     | {"false_positive_rate": null}
                     | {"false_positive_mc_se": rate_error(null, len(false)), "failed": 0}
                 )
-        return rows, points
+        return sorted(rows, key=lambda row: row["n"]), points
 
 
 def _level(refits: Refits) -> float:
@@ -110,15 +112,10 @@ def forecast(
 ) -> tuple[pd.DataFrame, list[Point]]:
     """The forecast's table and points, with one pool for each setting of the other axes."""
     cells = [cell for cell in refits.cells if cell.n == refits.cells[0].n]
-    rows, points = [], []
-    for start in range(0, len(cells), 8):  # a few pools at a time bound the memory
-        keys = list(enumerate(forecasting.pools(cells[start : start + 8], pool, runner), start))
-        for more_rows, more_points in runner.map(
-            "Forecasting", _Curve(refits, cells, target), keys, save=False
-        ):
-            rows += more_rows
-            points += more_points
-    return pd.DataFrame(rows), points
+    keys = [(index,) for index in range(len(cells))]
+    done = runner.map("Forecasting", _Curve(refits, cells, pool, target), keys, save=False)
+    table = pd.DataFrame([row for rows, _ in done for row in rows])
+    return table, [point for _, points in done for point in points]
 
 
 def solve(refits: Refits, points: list[Point], x: Any, target: float) -> Threshold:

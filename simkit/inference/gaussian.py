@@ -68,6 +68,12 @@ class GaussianLevel:
         correlation[self.pairs] = correlation[self.pairs[::-1]] = rest
         return coefficients, log_sds.reshape(self.strata, self.width), correlation
 
+    def inside(self, theta: Array, step: Array) -> Array:
+        """The step, shortened until it leaves the correlations comfortably possible."""
+        while np.linalg.eigvalsh(self.parts(theta + 1.25 * step)[2])[0] <= 0:
+            step = step / 2
+        return step
+
     def normals(self, theta: Array) -> Normals:
         """Each person's normal distribution."""
         coefficients, log_sds, correlation = self.parts(theta)

@@ -9,7 +9,7 @@ import numpy as np
 from simkit.engine.likelihood import DRAW_LANES, Likelihood
 from simkit.inference.coefficients import Coefficients
 from simkit.inference.gaussian import Array, GaussianLevel, Normals
-from simkit.inference.importance import Posteriors, Proposals, Sampler
+from simkit.inference.importance import Draws, Posteriors, Proposals, Sampler
 from simkit.inference.newton import Quadratic
 
 
@@ -102,19 +102,15 @@ def annealed_start(likelihood: Likelihood, level: GaussianLevel, rng: np.random.
     return np.asarray(means)
 
 
-def posteriors_at(
-    likelihood: Likelihood,
-    level: GaussianLevel,
-    theta: Array,
-    rng: np.random.Generator,
-    effective: int,
-) -> tuple[Posteriors, Proposals]:
-    """Each person's posterior under a known population, and its mean and covariance."""
+def draws_at(
+    likelihood: Likelihood, level: GaussianLevel, theta: Array, rng: np.random.Generator
+) -> tuple[Draws, Proposals]:
+    """Draws that cover each person's posterior under a known population, and its moments."""
     sampler, at = _sampler(likelihood, level, theta, rng), level.normals(theta)
-    for lag in (_ROUGH, _ROUGH, _ROUGH, _FINE):
+    for lag in (_ROUGH, _ROUGH, _ROUGH, _FINE, _FINE):
         sampler.adapt(at, _require_finite(sampler.weigh(at, DRAW_LANES, lag=lag)))
-    found = _require_finite(sampler.weigh_until(at, effective))
-    return found, sampler.moments(at, found)
+    draws = sampler.keep(at)
+    return draws, sampler.moments(at, _require_finite(draws.weigh(level, at)))
 
 
 @attrs.define(eq=False)
@@ -141,9 +137,7 @@ class _Climb:
             step = np.linalg.solve(metric * len(at.means), quadratic.gradient)
             step[len(level.design.labels) :] = 0
         else:
-            step = quadratic.step(metric, self.radius)
-            while np.linalg.eigvalsh(level.parts(self.theta + 1.25 * step)[2])[0] <= 0:
-                step /= 2
+            step = level.inside(self.theta, quadratic.step(metric, self.radius))
             turned = self.last is not None and self.last @ metric @ step < 0
             self.radius = max(0.7 * self.radius, 0.4) if turned else min(1.3 * self.radius, 1)
             self.last = step

@@ -128,6 +128,71 @@ class Posteriors(NamedTuple):
         self.undefined[people] += more.undefined
 
 
+class Draws(NamedTuple):
+    """Link-scale draws (people by parameters by draws), and their log likelihood over proposal."""
+
+    values: Array
+    log_ratio: Array
+
+    def weigh(self, level: GaussianLevel, at: Normals) -> Posteriors:
+        """What these draws say of everyone under a population."""
+        people = np.arange(len(self.values))
+
+        def chunk(part: slice) -> Posteriors:
+            return _weighed(level, at, people[part], Draws(self.values[part], self.log_ratio[part]))
+
+        return _in_chunks(chunk, *self.log_ratio.shape, map)
+
+
+def _weighed(
+    level: GaussianLevel,
+    at: Normals,
+    people: Array,
+    draws: Draws,
+    natural: bool = False,
+    lag: float | None = None,
+) -> Posteriors:
+    """Summarise some people's draws, in natural units too if `natural`.
+
+    With `lag`, log weights are flattened until enough draws to give a covariance lie that close
+    to the best. This is biased, so it is for finding the way and never for the answer.
+    """
+    log_density, scores = level.densities(at, people, draws.values)
+    undefined, count = ~(draws.log_ratio < np.inf), draws.values.shape[2]
+    log_weight = np.where(undefined, -np.inf, draws.log_ratio) + log_density
+    peak = log_weight.max(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):  # a person with no possible draw is caught later
+        log_weight = np.maximum(log_weight - peak, -1e6)
+        if lag:
+            elite = min(3 * level.width + 2, count // 4)
+            behind = -np.partition(log_weight, -elite, axis=1)[:, -elite, None]
+            log_weight *= lag / np.maximum(behind, lag)
+        weight = np.exp(np.maximum(log_weight, -40))
+    total = weight.sum(axis=1, keepdims=True)
+    weight /= total
+    weighted, scales = scores * weight[:, None], level.model.wiring.scales if natural else ()
+    means = [(s.natural(draws.values[:, i]) * weight).sum(axis=1) for i, s in enumerate(scales)]
+    return Posteriors(
+        (peak.astype(float) + np.log(total))[:, 0],
+        np.full(len(people), count),
+        1 / np.square(weight).sum(axis=1),
+        weighted.sum(axis=2),
+        weighted @ scores.swapaxes(1, 2),
+        np.reshape(means, (len(scales), len(people))).T,
+        undefined.sum(axis=1),
+    )
+
+
+def _in_chunks(
+    chunk: Callable[[slice], Posteriors], people: int, count: int, mapper: Callable[..., Any]
+) -> Posteriors:
+    """Work through people in an even number of pieces that stay in cache."""
+    chunks = 2 * -(-people * count // (2 * _DRAWS_A_CHUNK))
+    edges = np.unique(np.linspace(0, people, chunks + 1).astype(int))
+    parts = mapper(chunk, map(slice, edges[:-1], edges[1:]))
+    return Posteriors(*(np.concatenate(x, dtype=float) for x in zip(*parts, strict=True)))
+
+
 @attrs.define(eq=False)
 class Sampler:
     """Draws for everyone in a dataset, from proposals that follow their posteriors."""
@@ -138,6 +203,21 @@ class Sampler:
     rng: np.random.Generator
     mapper: Callable[..., Iterable[Any]] = map
 
+    def _source(self, at: Normals, people: Array, count: int) -> Callable[[slice], Draws]:
+        own = Proposals(*(part[people] for part in self.proposals))
+        population = Proposals(at.means[people], at.covariances[self.level.design.strata[people]])
+        draw = _mixture(own, population, count, self.rng)
+
+        def source(part: slice) -> Draws:
+            draws, proposed = draw(part)
+            return Draws(draws, self.likelihood.draws(draws, people[part]) - proposed)
+
+        return source
+
+    def keep(self, at: Normals) -> Draws:
+        """Fresh draws for everyone, to be weighed under any population near this one."""
+        return self._source(at, np.arange(len(at.means)), _SET_SIZE)(slice(None))
+
     def weigh(
         self,
         at: Normals,
@@ -147,50 +227,14 @@ class Sampler:
         natural: bool = False,
         lag: float | None = None,
     ) -> Posteriors:
-        """Weigh `count` fresh draws a person.
-
-        With `lag`, log weights are flattened until enough draws to give a covariance lie that
-        close to the best. This is biased, so it is for finding the way and never for the answer.
-        """
+        """Weigh `count` fresh draws a person. See `_weighed` for the options."""
         everyone = np.arange(len(at.means)) if people is None else people
-        own = Proposals(*(part[everyone] for part in self.proposals))
-        strata = self.level.design.strata[everyone]
-        draw = _mixture(own, Proposals(at.means[everyone], at.covariances[strata]), count, self.rng)
-        scales = self.level.model.wiring.scales if natural else ()
-
-        elite = min(3 * self.level.width + 2, count // 4)
+        source = self._source(at, everyone, count)
 
         def chunk(part: slice) -> Posteriors:
-            draws, proposed = draw(part)
-            log_lik = self.likelihood.draws(draws, everyone[part])
-            log_density, scores = self.level.densities(at, everyone[part], draws)
-            undefined = np.isnan(log_lik) | (log_lik == np.inf)
-            log_weight = np.where(undefined, -np.inf, log_lik) + log_density - proposed
-            peak = log_weight.max(axis=1, keepdims=True)
-            with np.errstate(invalid="ignore"):  # a person with no possible draw is caught later
-                log_weight = np.maximum(log_weight - peak, -1e6)
-                if lag:
-                    behind = -np.partition(log_weight, -elite, axis=1)[:, -elite, None]
-                    log_weight *= lag / np.maximum(behind, lag)
-                weight = np.exp(np.maximum(log_weight, -40))
-            total = weight.sum(axis=1, keepdims=True)
-            weight /= total
-            weighted = scores * weight[:, None]
-            means = [(s.natural(draws[:, i]) * weight).sum(axis=1) for i, s in enumerate(scales)]
-            return Posteriors(
-                (peak.astype(float) + np.log(total))[:, 0],
-                np.full(len(draws), count),
-                1 / np.square(weight).sum(axis=1),
-                weighted.sum(axis=2),
-                weighted @ scores.swapaxes(1, 2),
-                np.reshape(means, (len(scales), len(draws))).T,
-                undefined.sum(axis=1),
-            )
+            return _weighed(self.level, at, everyone[part], source(part), natural, lag)
 
-        chunks = 2 * -(-len(everyone) * count // (2 * _DRAWS_A_CHUNK))
-        edges = np.unique(np.linspace(0, len(everyone), chunks + 1).astype(int))
-        parts = self.mapper(chunk, map(slice, edges[:-1], edges[1:]))
-        return Posteriors(*(np.concatenate(x, dtype=float) for x in zip(*parts, strict=True)))
+        return _in_chunks(chunk, len(everyone), count, self.mapper)
 
     def weigh_until(self, at: Normals, effective: float, natural: bool = False) -> Posteriors:
         """Pool draws, adapting on the way, until everyone has `effective` or too many are spent."""
