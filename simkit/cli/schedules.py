@@ -8,9 +8,9 @@ from simkit.errors import SimkitError
 
 
 def _task(source: str, knobs: list[str], code: list[Path]) -> Any:
-    from simkit.environment import Environment
+    from simkit import Environment, load
     from simkit.storage import SUFFIX
-    from simkit.storage.saving import build, load
+    from simkit.storage.saving import build
     from simkit.storage.toml import assign, read_toml
 
     path = Path(source)

@@ -7,13 +7,9 @@ from typing import Any
 
 import attrs
 
+from simkit import Dataset, Environment, Model, Priors, read_trials
 from simkit.cli.options import Reading
-from simkit.dataset import Dataset
-from simkit.environment import Environment
 from simkit.errors import SimkitError, listing
-from simkit.inference.priors import Priors
-from simkit.model import Model
-from simkit.reading import read_trials
 from simkit.storage.building import at, table_of
 from simkit.storage.names import is_users
 from simkit.storage.saving import build

@@ -25,7 +25,9 @@ _METHODS = {
     ),
     "mcmc": (
         "Each person's link-scale parameters were taken to be normal around those means. The joint "
-        "posterior of people and population was sampled by Markov chain Monte Carlo."
+        "posterior of people and population was sampled by Markov chain Monte Carlo. Estimates are "
+        "posterior means with 95% highest-density intervals, and p is twice the posterior "
+        "probability of the less likely sign."
     ),
     "ml": _TWO_STEPS.format(how="by maximum likelihood"),
     "map": _TWO_STEPS.format(how="at the posterior mode under one shared normal prior"),
