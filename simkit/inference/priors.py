@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import attrs
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,6 +39,22 @@ class Priors:
     sd_spread: float = attrs.field(default=0.7, validator=_positive)
     correlation: float = attrs.field(default=4.0, validator=attrs.validators.gt(1))
 
+    @classmethod
+    def hbayesdm(cls) -> "Priors":
+        """hBayesDM's: means N(0, 1) and SDs half-normal(0.2), which pulls people together hard.
+
+        It has no covariates. A group difference gets the prior of two independent means.
+        """
+        return cls(mean=1.0, group=2**0.5, slope=1.0, sd_family="half-normal", sd_scale=0.2)
+
+    @classmethod
+    def hopkins(cls) -> "Priors":
+        """Hopkins et al. (2021): standard normal coefficients and half-Cauchy SDs.
+
+        The paper gives no scale for the half-Cauchy; 1 is our choice.
+        """
+        return cls(mean=1.0, group=1.0, slope=1.0, sd_family="half-cauchy", sd_scale=1.0)
+
     def of_means(self, model: Model) -> tuple[NDArray[Any], NDArray[Any]]:
         """The prior centre and SD of each free parameter's mean."""
         centres = [0 if p.scale.bounded else p.scale.linked(p.default) for p in model.free.values()]
@@ -54,6 +71,14 @@ class Priors:
         sds = sds.astype(float)
         centres[design.intercepts], sds[design.intercepts] = self.of_means(model)
         return centres, sds
+
+    def log_density_of_log_sds(self, log_sd: Any) -> Any:
+        """The log prior density of log SDs, up to a constant, for JAX arrays."""
+        excess = log_sd - np.log(self.sd_scale)
+        if self.sd_family == "log-normal":
+            return -0.5 * (excess / self.sd_spread) ** 2
+        ratio = jnp.exp(2 * excess)
+        return excess - (ratio / 2 if self.sd_family == "half-normal" else jnp.log1p(ratio))
 
     def of_log_sds(self, log_sd: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The slope and the negated curvature of the log prior density of log SDs."""

@@ -11,10 +11,13 @@ import pandas as pd
 from simkit.covariates import INTERCEPT
 from simkit.dataset import Dataset
 from simkit.errors import SimkitError
+from simkit.inference import posterior
 from simkit.inference.coefficients import Coefficients
+from simkit.inference.draws import PosteriorDraws
 from simkit.model import Model
 from simkit.population import Population
 from simkit.reports import as_result, write
+from simkit.scoring import signals
 from simkit.storage import save
 
 
@@ -55,6 +58,8 @@ class Fit:
         effects: A row a coefficient: `parameter`, `term`, `estimate` (link scale, per unit of
             the covariate), `se`, `lower` and `upper` (95%), `p`, `natural` and `d`. The last two
             are for a change of level, or of one SD; an intercept's `natural` is the typical value.
+            After MCMC they are posterior means, SDs and HDIs, and `p` is twice the posterior
+            probability of the less likely sign.
         subjects: Each person's parameters in natural units. Do not test these between groups
             after a hierarchical fit: they are shrunk towards their own group.
         uncertainty: A row a person and parameter: `estimate`, `se`, `lower` and `upper` (95%) in
@@ -64,6 +69,7 @@ class Fit:
         coefficients: The effects with their covariances, for `contrast`.
         details: The method's own figures, such as its rounds and Monte Carlo error.
         seed: The seed that repeats it.
+        draws: The posterior draws, after MCMC.
     """
 
     method: str
@@ -77,6 +83,7 @@ class Fit:
     coefficients: Coefficients
     details: Mapping[str, Any] = attrs.field(factory=dict)
     seed: int | None = None
+    draws: PosteriorDraws | None = None
     _population: Population | None = None
 
     @property
@@ -93,7 +100,30 @@ class Fit:
 
     def contrast(self, weights: Mapping[tuple[str, str], float]) -> pd.Series:
         """Test a weighted sum of coefficients, as `{("a", "bfne"): 1, ("b", "bfne"): -1}`."""
-        return self.coefficients.contrast(weights)
+        tested = self.coefficients.contrast(weights)
+        return tested if self.draws is None else posterior.contrast(self, weights)
+
+    def signals(self) -> pd.DataFrame:
+        """The trial table with values and prediction errors, at each person's estimates."""
+        if self.verdict.failure:
+            raise SimkitError(f"This fit failed, so it has no signals. {self.verdict.failure}")
+        return signals(self.model, self.data, self.subjects)
+
+    def natural_effects(self) -> pd.DataFrame:
+        """After MCMC: typical values and their differences in natural units, with 95% HDIs."""
+        return posterior.natural_table(self)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """After MCMC: each coefficient, SD and correlation, with R-hat and effective sizes."""
+        return posterior.diagnostics(self.model, self.data, posterior.draws_of(self))
+
+    def subject_draws(self) -> pd.DataFrame:
+        """After MCMC: people's parameters in natural units, indexed by chain, draw and subject."""
+        return posterior.subject_draws(self)
+
+    def to_arviz(self) -> Any:
+        """After MCMC: the draws as ArviZ's container, with a log-likelihood for each person."""
+        return posterior.to_arviz(self)
 
     def plot(self, name: str | None = None, ax: Any = None) -> Any:
         """Draw a term's effects, a parameter's people or "quality" on Matplotlib axes."""
