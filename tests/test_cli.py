@@ -128,6 +128,7 @@ def test_paths_in_a_settings_file_start_from_it(simkit):
         (f"{FIT} --fix gain_rate=high", 1, "gain_rate"),
         (f"{FIT} --fix gain_rate=2", 1, "between 0 and 1"),
         (f"{FIT} --formula '~ grup'", 1, "Did you mean 'group'"),
+        (f"{FIT} --set sampling.draws=50", 1, "sampling applies to"),
         (f"{FIT} --method mle", 1, "Did you mean 'ml'"),
         (f"{FIT} --select 'aeg > 1'", 1, "with these columns"),
         (f"{FIT} --select age", 1, "it is not a test"),

@@ -11,6 +11,7 @@ import pytest
 import simkit as sk
 from simkit.agents import MODELS
 from simkit.environments import ReversalBandit
+from simkit.inference.draws import PosteriorDraws
 from simkit.plots import Plot
 from simkit.results import Result
 from simkit.storage import archive
@@ -56,6 +57,15 @@ def test_a_fit_comes_back_whole(data, tmp_path, name, method):
     again = sk.load(fit.save(tmp_path / "fit.simkit"))
     assert_same(fit, again)
     assert again.summary() == fit.summary()
+
+
+def test_mcmc_draws_come_back(tmp_path):
+    rng = np.random.default_rng(0)
+    arrays = {field.name: rng.random((2, 5, 3)) for field in attrs.fields(PosteriorDraws)}
+    draws = PosteriorDraws(**arrays | {"diverging": rng.random((2, 5)) < 0.5})
+    again = sk.load(attrs.evolve(sk.load(SAVED / "fit-1.simkit"), draws=draws).save(tmp_path / "f"))
+    assert_same(draws, again.draws)
+    assert again.draws.diverging.dtype == bool
 
 
 def test_awkward_contents_come_back(tmp_path):

@@ -58,7 +58,13 @@ def fit(
         raise SimkitError("Name the model with --model. `simkit list` shows the choices.")
     data = chosen.read(files)
     found = fitting.fit(
-        chosen.model, data, chosen.method, seed=chosen.seed, priors=chosen.priors, workers=workers
+        chosen.model,
+        data,
+        chosen.method,
+        seed=chosen.seed,
+        priors=chosen.priors,
+        sampling=chosen.sampling,
+        workers=workers,
     )
     seeded = ["--seed", str(found.seed)] if chosen.seed is None else []
     page = write(found, out, overwrite, shlex.join(["simkit", *COMMAND.get(), *seeded]))

@@ -44,7 +44,7 @@ class Reading:
         separator: What separates cells.
         decimal: The decimal mark.
         allow_unchosen: Accept data in which nobody chose one of the options.
-        settings: A TOML file with task, model, priors, reading, method, seed and select.
+        settings: A TOML file with task, model, priors, sampling, reading, method, seed, select.
         set: Sets any key of that file, as model.correlated=true. Repeatable.
     """
 

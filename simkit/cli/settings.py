@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from simkit import Dataset, Environment, Model, Priors, read_trials
+from simkit import Dataset, Environment, Model, Priors, Sampling, read_trials
 from simkit.cli.options import Reading
 from simkit.errors import SimkitError, listing
 from simkit.storage.building import at, table_of
@@ -25,6 +25,7 @@ class Settings:
     method: str = "hierarchical"
     seed: int | None = None
     priors: Priors | None = None
+    sampling: Sampling | None = None
     select: str | None = None
     reading: dict[str, Any] = attrs.field(factory=dict)
 

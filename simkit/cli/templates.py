@@ -88,12 +88,15 @@ def commented(cls: type, starts: Mapping[str, Any], without: Collection[str] = (
 
 def template(kind: str) -> str:
     """A study file of one kind that runs as it is, or a copy of a bundled study."""
-    if kind in bundled():
+    kinds = registry("study")
+    if kind in bundled() and kind not in kinds:
         return bundled()[kind].read_text("utf-8")
-    if kind not in (kinds := registry("study")):
+    if kind not in kinds:
         raise SimkitError(unknown("kind of study", kind, [*kinds, *bundled()]))
     study, tables = kinds[kind], _TABLES | _OWN_TABLES.get(kind, {})
     starts = _STARTS | _OWN_STARTS.get(kind, {})
+    if kind in bundled():  # a published analysis, whose defaults are the paper's
+        starts, tables = {}, {}
     tables = {key: text for key, text in tables.items() if key in hints.settable(study)}
     heading = [
         *_comment((inspect.getdoc(study) or "").partition("\n")[0]),
