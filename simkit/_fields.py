@@ -1,6 +1,6 @@
 """What agents and tasks share as frozen attrs classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import attrs
@@ -24,3 +24,8 @@ def assemble(cls: type[T], values: Mapping[str, Any]) -> T:
     for name, value in values.items():
         object.__setattr__(instance, name, value)
     return instance
+
+
+def as_tuple(values: Iterable[Any]) -> tuple[Any, ...]:
+    """A converter for fields. Unlike `tuple` itself, it gives the constructor a usable type."""
+    return tuple(values)

@@ -121,7 +121,7 @@ def knob(default: float, low: float = 0, high: float = math.inf) -> Any:
 
     return attrs.field(
         default=default,
-        converter=attrs.Converter(convert, takes_field=True),  # type: ignore[call-overload]
+        converter=attrs.Converter(convert, takes_field=True),
         metadata={"traced": not whole, "limits": (low, high), "whole": whole},
     )
 

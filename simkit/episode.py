@@ -41,9 +41,11 @@ class Trial:
         return self.row[name]
 
 
+_start_world = compiled()(simulation.start_world)
+
+
 @compiled("learner")
-def _begin(learner: Learner, task: Environment, free: Any, words: Any, person: Any) -> Any:
-    world, noise = simulation.start_world(task, words, person, person)
+def _begin(learner: Learner, task: Environment, free: Any, world: Any, noise: Any) -> Any:
     run = simulation.begin(learner, task, learner.values(free, linked=False), world)
     return run, (task, free, noise)
 
@@ -96,7 +98,8 @@ class Episode:
         self._learner = Learner(model.wiring, Layout.of(task))
         self._columns = dict(self._learner.layout.columns)
         free, words = np.array(list(values.values()), dtype=float), simulation.seed_words(seed)
-        self._run, self._constants = _begin(self._learner, task, free, words, np.int32(person))
+        start = _start_world(task, words, np.int32(person), np.int32(person))
+        self._run, self._constants = _begin(self._learner, task, free, *start)
         self._history: list[dict[str, float]] = []
 
     @property

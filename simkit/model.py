@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import attrs
 
-from simkit._fields import fields
+from simkit._fields import as_tuple, fields
 from simkit.agent import Agent
 from simkit.errors import SimkitError, unknown
 from simkit.parameters import Parameter, Scale
@@ -28,7 +28,7 @@ class Split:
     """
 
     factor: str
-    levels: tuple[Any, ...] = attrs.field(converter=tuple)
+    levels: tuple[Any, ...] = attrs.field(converter=as_tuple)
     coding: Literal["levels", "difference"] = "levels"
 
     def __attrs_post_init__(self) -> None:

@@ -116,7 +116,7 @@ def parameter(
     declared.check("A parameter's default", default)
     return attrs.field(
         default=default,
-        converter=attrs.Converter(as_number, takes_field=True),  # type: ignore[call-overload]
+        converter=attrs.Converter(as_number, takes_field=True),
         validator=lambda _, field, value: declared.check(field.name, value),
         metadata={"parameter": declared},
     )

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
 from simkit.covariates import Coding, as_labels, covariates_of
@@ -16,10 +16,10 @@ from simkit.model import Model
 from simkit.seeds import Seed, stream
 
 
-def in_proportion(weights: Sequence[float], n: int) -> NDArray[Any]:
+def in_proportion(weights: ArrayLike, n: int) -> NDArray[Any]:
     """Group codes in an order whose every beginning is as near to `weights` as can be."""
     due = (np.arange(n)[:, None] + 0.5) / np.asarray(weights, dtype=float)
-    return np.asarray(np.argsort(due.ravel(), kind="stable")[:n] % len(weights))
+    return np.asarray(np.argsort(due.ravel(), kind="stable")[:n] % np.size(weights))
 
 
 @attrs.frozen

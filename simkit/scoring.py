@@ -1,7 +1,7 @@
 """What a model makes of recorded choices, at given parameters."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from simkit.engine.likelihood import Likelihood
 from simkit.errors import SimkitError, listing, unknown
 from simkit.model import Model, model_of
 
-Parameters = pd.DataFrame | pd.Series | Mapping[str, Any]
+Parameters: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 
 def parameter_table(model: Model, parameters: Parameters, people: pd.Index) -> pd.DataFrame:

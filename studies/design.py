@@ -1,6 +1,5 @@
 """Which variant of a task answers the question best, for the same cost?"""
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -27,7 +26,11 @@ from simkit.studies.power import as_tests
 from simkit.study import Study
 
 REFERENCE, WINNER = "reference", "winner"
-_positive = attrs.validators.ge(0)
+_positive = attrs.validators.ge(0.0)
+
+
+def _one_test(test: Any) -> Test | None:
+    return None if test is None else as_tests([test])[0]
 
 
 @attrs.frozen(kw_only=True)
@@ -86,9 +89,7 @@ class DesignStudy(Study):
     task: Environment
     people: Population
     n: int = attrs.field(validator=count_of("people"))
-    test: Test | None = attrs.field(
-        default=None, converter=attrs.converters.optional(lambda t: as_tests([t])[0]), kw_only=True
-    )
+    test: Test | None = attrs.field(default=None, converter=_one_test, kw_only=True)
     recover: tuple[str, ...] | None = attrs.field(
         default=None, converter=attrs.converters.optional(several), kw_only=True
     )
@@ -96,7 +97,7 @@ class DesignStudy(Study):
     designs: Mapping[str, Environment] = attrs.field(factory=dict, kw_only=True)
     vary: Axes = attrs.field(factory=dict, kw_only=True)
     search: Mapping[str, tuple[float, float]] = attrs.field(factory=dict, kw_only=True)
-    schedules: int = attrs.field(default=0, validator=_positive, kw_only=True)
+    schedules: int = attrs.field(default=0, validator=attrs.validators.ge(0), kw_only=True)
     max_trials: int | None = attrs.field(default=None, kw_only=True)
     evaluations: int = attrs.field(default=80, validator=count_of("cells"), kw_only=True)
     pool: int = attrs.field(default=480, validator=count_of("people"), kw_only=True)
@@ -129,7 +130,9 @@ class DesignStudy(Study):
 
     def _knob(self, path: str) -> Mapping[str, Any]:
         *parents, name = path.split(".")
-        owner = functools.reduce(lambda task, part: getattr(task, part, None), parents, self.task)
+        owner: Any = self.task
+        for part in parents:
+            owner = getattr(owner, part, None)
         fields = attrs.fields(type(owner)) if attrs.has(type(owner)) else ()
         knobs = {field.name: field.metadata for field in fields if "limits" in field.metadata}
         if name not in knobs:
@@ -204,6 +207,7 @@ class DesignStudy(Study):
 
         knobs: dict[str, float] = {}
         schedule = None
+        options: list[Any]
         if self.search:
             finalists = search.search(
                 lambda xs: scores("Searching", [(self.knobs_at(x), None) for x in xs], self.pool),

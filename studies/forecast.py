@@ -140,7 +140,7 @@ class Forecaster:
         for code, count in enumerate(wanted):
             members = np.flatnonzero(self.strata == code)
             for start in range(0, count, 500):
-                picked = rng.choice(members, (min(500, count - start), _STUDIES))
+                picked = rng.choice(members, (min(500, int(count) - start), _STUDIES))
                 stays = rng.random(picked.shape) >= self.dropout[picked]
                 sums += np.einsum("ps,psv->sv", stays, values[picked])
         return sums

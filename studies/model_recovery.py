@@ -167,7 +167,8 @@ class ModelRecoveryStudy(Study):
     @staticmethod
     def _share(rows: pd.DataFrame, true: str, best: str) -> dict[str, Any]:
         """P(best | true) and, with the models equally likely beforehand, P(true | best)."""
-        rows, found = rows[rows["status"] != "failed"], {}
+        rows = rows[rows["status"] != "failed"]
+        found: dict[str, Any] = {}
         is_true, is_best = rows["true"] == true, rows["best"] == best
         for name, hits in (("confusion", is_best[is_true]), ("inversion", is_true[is_best])):
             error = rate_error(hits.mean(), len(hits)) if len(hits) else np.nan

@@ -1,7 +1,7 @@
 """What real participants do: drop out, miss trials, respond carelessly, and get excluded."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -49,6 +49,10 @@ class Exclusion:
         return np.asarray((values < self.below) | (values > self.above))
 
 
+def _rules(rules: Exclusion | Iterable[Exclusion]) -> tuple[Exclusion, ...]:
+    return (rules,) if isinstance(rules, Exclusion) else tuple(rules)
+
+
 @attrs.frozen(kw_only=True)
 class Participants:
     """How recruited people fall short. A study's `n` is then the number to recruit.
@@ -67,9 +71,7 @@ class Participants:
     missed: Rate = attrs.field(default=0.0, validator=_rate)
     careless: Rate = attrs.field(default=0.0, validator=_rate)
     careless_odds: Mapping[str, float] = attrs.field(factory=dict)
-    exclude: tuple[Exclusion, ...] = attrs.field(
-        default=(), converter=lambda e: (e,) if isinstance(e, Exclusion) else tuple(e)
-    )
+    exclude: tuple[Exclusion, ...] = attrs.field(default=(), converter=_rules)
 
     def __attrs_post_init__(self) -> None:
         if self.careless_odds and not (self.careless and min(self.careless_odds.values()) > 0):

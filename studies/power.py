@@ -109,7 +109,7 @@ class PowerStudy(Study):
     def from_pilot(cls, pilot: Fit, test: Test, n: Sequence[int], **options: Any) -> "PowerStudy":
         """The power to replicate a pilot's effect, averaged over the uncertainty of its size."""
         se = float(pilot.coefficients.errors[pilot.coefficients.index(*test)])
-        options = {"task": pilot.data.task, "effect_se": se} | options
+        options = {"task": pilot.data.task, "effect_se": se, **options}
         return cls(people=pilot.population, test=test, n=n, **options)
 
     @property
@@ -139,7 +139,8 @@ class PowerStudy(Study):
         if any(name in ("hierarchical", "two-step", "two-step-map") for name in self.analyses):
             check = partial(preflight.require_identified, refits)
             runner.map("Checking the design", check, [()], save=False)
-        parts, curves, extra = [], [], {}
+        parts, extra = [], {}
+        curves: list[power_curves.Point] = []
         if self.mode != "refit":
             table, curves = power_curves.forecast(refits, self.pool, self.goal, runner)
             parts.append(table)

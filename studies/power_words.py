@@ -55,8 +55,10 @@ def _power(study: "PowerStudy", row: Mapping[str, Any]) -> str:
 def _answer(study: "PowerStudy", tables: Mapping[str, pd.DataFrame]) -> list[str]:
     power = tables["power"]
     needed = tables.get("sample_size", pd.DataFrame())
-    if len(needed):  # an answer read off a curve comes before one that is extrapolated
-        needed = needed.sort_values("extrapolated", kind="stable")
+    if len(needed):  # the first analysis leads: by its whole curve if forecast, at its worst cell
+        rank = {FORECAST: 0} | {measures.name_of(a): i + 1 for i, a in enumerate(study.analyses)}
+        needed = needed.assign(rank=needed["analysis"].map(rank), worst=-needed["n"].fillna(np.inf))
+        needed = needed.sort_values(["rank", "worst"], kind="stable")
     lines = [_needed(study, row) for row in needed.to_dict("records")]
     lines += [_power(study, row) for row in power[power["n"].isin(study.n)].to_dict("records")]
     more = ["The tables have the rest."] if len(lines) > words.MOST_SENTENCES else []

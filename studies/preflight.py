@@ -9,6 +9,7 @@ from simkit.errors import DataError, SimkitError, listing
 from simkit.inference.identifiability import flat_parameters
 from simkit.studies import grid
 from simkit.studies.grid import Cell, Test
+from simkit.studies.participants import Participants
 from simkit.studies.refits import Refits, full_names, true_value
 
 _LEAST_PEOPLE_A_GROUP = 2
@@ -83,7 +84,7 @@ def require_identified(refits: Refits) -> None:
     """Raise if a tested parameter has no effect on choices in any cell's task."""
     flat: set[str] = {parameter for parameter, _ in refits.analyst.tests}
     for cell in refits.cells:
-        few = attrs.evolve(cell, n=24, participants=grid.Participants())
+        few = attrs.evolve(cell, n=24, participants=Participants())
         problem = refits.analyst.problem(grid.sample(few, 0, 0))
         centre = problem.priors.of_means(problem.model)[0]
         points = centre + np.random.default_rng(0).normal(0, 0.5, (24, len(centre)))

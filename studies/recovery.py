@@ -180,8 +180,8 @@ class RecoveryStudy(Study):
                     words.opening(self.task, self.people, self.vary),
                     self.participants.describe(),
                     f"We fitted {self.replicates} samples of each size "
-                    f"({', '.join(map(str, self.n))}) by {' and '.join(self.methods)}, and compared "
-                    "each person's estimates with their true values in natural units.",
+                    f"({', '.join(map(str, self.n))}) by {' and '.join(self.methods)}, "
+                    "and compared each person's estimates with the truth in natural units.",
                     "Reliability is the correlation between estimates from two sessions with "
                     "unchanged parameters." * self.retest,
                 ]
@@ -197,8 +197,8 @@ class RecoveryStudy(Study):
             )
             lines.append(
                 f"{words.setting(best, axes)}{best['method']} estimates correlate with the truth "
-                f"from {worst['correlation']:.2f} ({worst['parameter']}) to {best['correlation']:.2f} "
-                f"({best['parameter']})."
+                f"from {worst['correlation']:.2f} ({worst['parameter']}) "
+                f"to {best['correlation']:.2f} ({best['parameter']})."
             )
         return lines[: words.MOST_SENTENCES] or ["No fit gave a figure for recovery."]
 

@@ -9,6 +9,8 @@ from scipy import special
 RESAMPLES = 1000
 # How far past the simulated points, as a factor on sqrt(n) or on the effect, an answer may lie.
 _REACH = 5.0
+# Below this, power is too near the false-positive rate to show how it will grow.
+_LEAST_POWER = 0.25
 
 
 class Threshold(NamedTuple):
@@ -50,7 +52,7 @@ def threshold(
     lower, upper = np.quantile(found[1:], [0.025, 0.975], method="nearest")
     if (rates[0] == 1).all():  # this bounds the answer from above alone
         return Threshold(np.nan, np.nan, float(x.min()), True, np.nan * found[1:])
-    if not np.isfinite(upper) or not rates[0].any():
+    if not np.isfinite(upper) or rates[0].max() < min(_LEAST_POWER, target):
         return Threshold(np.nan, lower, np.inf, True, found[1:])
     return Threshold(found[0], lower, upper, not x.min() <= found[0] <= x.max(), found[1:])
 

@@ -40,7 +40,7 @@ def search(
     points = stats.qmc.LatinHypercube(width, rng=rng).random(first)
     scores = score(points)
     if not np.isfinite(scores).any():
-        return points[:0]
+        return np.empty((0, width))
     for number in range(_ROUNDS):
         peak = _peak(points, scores, rng)[0]
         count = max((evaluations - first) // _ROUNDS, 1)

@@ -22,6 +22,10 @@ from simkit.studies.participants import Participants
 from simkit.study import Study
 
 
+def _groupings(by: Any) -> tuple[str, ...]:
+    return several(by) if by else ()
+
+
 @attrs.frozen(eq=False)
 class _Behaviour:
     study: "SweepStudy"
@@ -73,9 +77,7 @@ class SweepStudy(Study):
         converter=several,
         kw_only=True,
     )
-    by: tuple[str, ...] = attrs.field(
-        default=(), converter=lambda by: several(by) if by else (), kw_only=True
-    )
+    by: tuple[str, ...] = attrs.field(default=(), converter=_groupings, kw_only=True)
     curve: str | None = attrs.field(default=None, kw_only=True)
     bins: int = attrs.field(default=10, validator=attrs.validators.ge(1), kw_only=True)
     participants: Participants = attrs.field(factory=Participants, kw_only=True)

@@ -9,19 +9,25 @@ import pandas as pd
 import simkit
 from simkit.environment import Environment
 from simkit.population import Population
+from simkit.schedules import Schedule
 
 MOST_SENTENCES = 8
 
 
 def task_words(task: Environment) -> str:
     """The task, with the knobs that differ from their defaults."""
-    changed = [
-        f"{field.name} = {_short(value)}"
-        for field in attrs.fields(type(task))  # type: ignore[misc]
-        if repr(value := getattr(task, field.name)) != repr(field.default)
-    ]
-    details = [f"{len(task.actions)} options", f"{task.n_trials} trials", *changed]
+    if isinstance(task, Schedule):
+        return f"a fixed schedule of {task_words(task.task)}"
+    details = [f"{len(task.actions)} options", f"{task.n_trials} trials", *_changed(task)]
     return f"{type(task).__name__} ({', '.join(details)})"
+
+
+def _changed(settings: Any) -> list[str]:
+    return [
+        f"{field.name} = {_short(value)}"
+        for field in attrs.fields(type(settings))
+        if repr(value := getattr(settings, field.name)) != repr(field.default)
+    ]
 
 
 def _short(value: Any) -> str:
@@ -29,6 +35,8 @@ def _short(value: Any) -> str:
         return task_words(value)
     if hasattr(value, "shape") and value.shape:
         return "a given table"
+    if attrs.has(type(value)):
+        return f"{type(value).__name__}({', '.join(_changed(value))})"
     return f"{value:.3g}" if isinstance(value, float) else repr(value)
 
 

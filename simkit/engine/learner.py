@@ -122,7 +122,8 @@ class Learner:
         result = self._call("update", values, row, state, cue, row["choice"], outcome)
         new, signals = result if isinstance(result, Update) else (result, {})
         before, after = (jax.tree.map(jnp.shape, tree) for tree in (state, new))
-        if before != after or jax.tree.structure(state) != jax.tree.structure(new):
+        layouts: list[Any] = [jax.tree.structure(tree) for tree in (state, new)]
+        if before != after or layouts[0] != layouts[1]:
             raise DefinitionError(
                 f"{self.name}.update changed the state's shape from {before} to {after}. "
                 "Return the whole state, laid out as initial_state lays it out."

@@ -1,5 +1,6 @@
 """An agent meets a task. Batched simulation and `Episode` both run the trial defined here."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -141,11 +142,16 @@ def unsound(learner: Learner, trial: int) -> DefinitionError:
     )
 
 
+@compiled()
+def _worlds(task: Environment, words: jax.Array, people: Row) -> Any:
+    """Compiled apart from the agent: it is the slower half to compile, and agents share it."""
+    return jax.vmap(functools.partial(start_world, task, words))(people["number"], people["slot"])
+
+
 @compiled("learner")
-def _runs(learner: Learner, task: Environment, words: jax.Array, people: Row) -> Any:
-    def one(person: Row) -> Any:
+def _runs(learner: Learner, task: Environment, people: Row, worlds: Any) -> Any:
+    def one(person: Row, world: Any, noise: Noise) -> Any:
         values = learner.values(person["free"], linked=False)
-        world, noise = start_world(task, words, person["number"], person["slot"])
         habits = {name: person[name] for name in ("careless", "miss_rate")}
 
         def step(run: Run, now: tuple[jax.Array, Noise]) -> tuple[Run, Any]:
@@ -155,7 +161,7 @@ def _runs(learner: Learner, task: Environment, words: jax.Array, people: Row) ->
         trials = jnp.arange(task.n_trials, dtype=jnp.int32)
         return jax.lax.scan(step, begin(learner, task, values, world), (trials, noise))[1]
 
-    return jax.vmap(one)(people)
+    return jax.vmap(one)(people, *worlds)
 
 
 def run_people(
@@ -172,7 +178,9 @@ def run_people(
     count, out = len(people["free"]), {}
     for start in range(0, count, _PEOPLE_A_CALL):
         index = np.minimum(np.arange(start, start + _PEOPLE_A_CALL), count - 1)
-        batch = _runs(learner, task, words, {name: v[index] for name, v in people.items()})
+        own = {name: values[index] for name, values in people.items()}
+        worlds = _worlds(task, words, {name: own[name] for name in ("number", "slot")})
+        batch = _runs(learner, task, own, worlds)
         for name, values in batch.items():
             if name not in out:
                 out[name] = np.empty((count, task.n_trials), values.dtype)

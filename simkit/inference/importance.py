@@ -38,7 +38,7 @@ class _Students:
         people, width = means.shape
         q, r = np.linalg.qr(rng.standard_normal((people, width, width)))
         root = np.linalg.cholesky(covariances)
-        self.sets = rng.integers(_SETS, size=people)
+        self.sets: Array = np.asarray(rng.integers(_SETS, size=people))
         self.centre = means[:, :, None].astype(np.float32)
         self.shape = (root @ (q * np.sign(np.einsum("nii->ni", r))[:, None])).astype(np.float32)
         self.whiten = (np.linalg.inv(root) / np.sqrt(_DEGREES)).astype(np.float32)
@@ -90,7 +90,7 @@ class Posteriors(NamedTuple):
 
     Attributes:
         log_total: The log of the sum of their weights.
-        count: How many draws they had.
+        drawn: How many draws they had.
         effective: The effective number of draws.
         mean: The posterior mean of their local scores.
         square: The posterior mean of the scores' outer product.
@@ -99,7 +99,7 @@ class Posteriors(NamedTuple):
     """
 
     log_total: Array
-    count: Array
+    drawn: Array
     effective: Array
     mean: Array
     square: Array
@@ -109,7 +109,7 @@ class Posteriors(NamedTuple):
     @property
     def log_evidence(self) -> Array:
         """Each person's log marginal likelihood."""
-        return np.asarray(self.log_total - np.log(self.count))
+        return np.asarray(self.log_total - np.log(self.drawn))
 
     @property
     def spread(self) -> Array:
@@ -124,7 +124,7 @@ class Posteriors(NamedTuple):
         for own, other in zip(self[3:6], more[3:6], strict=True):
             own[people] = (own[people].T * old + other.T * new).T
         self.log_total[people] = total
-        self.count[people] += more.count
+        self.drawn[people] += more.drawn
         self.undefined[people] += more.undefined
 
 
@@ -141,7 +141,7 @@ class Draws(NamedTuple):
         def chunk(part: slice) -> Posteriors:
             return _weighed(level, at, people[part], Draws(self.values[part], self.log_ratio[part]))
 
-        return _in_chunks(chunk, *self.log_ratio.shape, map)
+        return _in_chunks(chunk, len(people), self.values.shape[2], map)
 
 
 def _weighed(

@@ -29,7 +29,7 @@ def estimator_warnings(estimate: hierarchical.Estimate, mc_ratio: float) -> list
         )
     if mc_ratio > 0.3:
         found.append(f"Monte Carlo error is up to {mc_ratio:.0%} of a standard error. {_TRY_MCMC}")
-    if (share := posteriors.undefined.sum() / posteriors.count.sum()) > 1e-3:
+    if (share := posteriors.undefined.sum() / posteriors.drawn.sum()) > 1e-3:
         found.append(
             f"The likelihood was NaN at {share:.1%} of the values tried, which were given no "
             "weight. Check the agent with simkit.testing.check_agent."
