@@ -110,11 +110,11 @@ class Model:
         _require(members, self._expanded)
         if len(set(members)) < len(members) or set(self.tied) & (set(self._expanded) - {*members}):
             raise SimkitError("Tie a parameter only once, and under a name that no other has.")
-        _require(self.fixed, [*self._declared, *self._option_names])
-        _require(self.ranges, [*own, *self._declared])
+        _require(self.fixed, [*self.declared, *self._option_names])
+        _require(self.ranges, [*own, *self.declared])
         _require(self.formulas, self.free)
-        for name in self.fixed.keys() & self._declared.keys():
-            self._declared[name].check(name, self.fixed[name])
+        for name in self.fixed.keys() & self.declared.keys():
+            self.declared[name].check(name, self.fixed[name])
         self.wiring  # noqa: B018 - checks the options
 
     @cached_property
@@ -141,7 +141,8 @@ class Model:
         return next((new for new, members in self.tied.items() if name in members), name)
 
     @cached_property
-    def _declared(self) -> dict[str, Parameter]:
+    def declared(self) -> dict[str, Parameter]:
+        """Every parameter after splitting and tying, free or fixed."""
         declared: dict[str, Parameter] = {}
         for name, own in self._expanded.items():
             public = self._public(name)
@@ -156,7 +157,7 @@ class Model:
     @cached_property
     def free(self) -> dict[str, Parameter]:
         """The parameters that are estimated, in order."""
-        return {name: p for name, p in self._declared.items() if name not in self.fixed}
+        return {name: p for name, p in self.declared.items() if name not in self.fixed}
 
     def is_difference(self, name: str) -> bool:
         """Whether a free parameter is a within-person difference on the link scale."""
@@ -171,7 +172,7 @@ class Model:
             split = self.split.get(field)
             names = [self._public(name) for name in (split.names(field) if split else [field])]
             parts = tuple((order.get(name), float(self.fixed.get(name, 0))) for name in names)
-            sources.append(Source(field, parts, split, self._declared[names[0]].scale))
+            sources.append(Source(field, parts, split, self.declared[names[0]].scale))
         example = self.agent(**{k: v for k, v in self.fixed.items() if k in self._option_names})
         options = tuple((name, getattr(example, name)) for name in self._option_names)
         return Wiring(self.agent, options, (*sources,), tuple(p.scale for p in self.free.values()))
@@ -199,11 +200,17 @@ class Model:
         coding: Literal["levels", "difference"] = "levels",
     ) -> "Model":
         """A copy in which `parameter` differs between levels of `factor`. See `Split`."""
+        if parameter in self.split and self.split[parameter].factor != factor:
+            raise SimkitError(
+                f"{parameter} is already split by {self.split[parameter].factor}, and a parameter "
+                "can be split by one factor only."
+            )
         return attrs.evolve(self, split={**self.split, parameter: Split(factor, levels, coding)})
 
-    def with_spread(self, *, correlated: bool = False, sd_by: str | None = None) -> "Model":
-        """A copy that estimates correlations between parameters, or SDs for each group."""
-        return attrs.evolve(self, correlated=correlated, sd_by=sd_by)
+    def with_spread(self, *, correlated: bool | None = None, sd_by: str | None = None) -> "Model":
+        """A copy that also estimates correlations between parameters, or SDs for each group."""
+        related = self.correlated if correlated is None else correlated
+        return attrs.evolve(self, correlated=related, sd_by=sd_by or self.sd_by)
 
 
 def _require(names: Any, known: Any) -> None:

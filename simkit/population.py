@@ -20,6 +20,7 @@ from simkit.seeds import Seed, stream
 from simkit.storage import save
 
 Nested = Mapping[str, Mapping[str, float]]
+_CHANGED = " We then changed some of those numbers to the ones stated here."
 
 
 @attrs.frozen(slots=False)
@@ -157,9 +158,9 @@ class Population:
             estimate = self._from_natural(parameter, term, natural)
         assert estimate is not None
         if term == INTERCEPT:
-            return attrs.evolve(self, means={**self.means, parameter: estimate})
+            return self._changed(means={**self.means, parameter: estimate})
         terms = {**self.effects.get(parameter, {}), term: estimate}
-        return attrs.evolve(self, effects={**self.effects, parameter: terms})
+        return self._changed(effects={**self.effects, parameter: terms})
 
     def _from_natural(self, parameter: str, term: str, change: float) -> float:
         if self.model.is_difference(parameter) or term == INTERCEPT:
@@ -172,19 +173,37 @@ class Population:
         return (_linked(self.model, parameter, end) - start) / self.coding.unit(term)
 
     def with_sds(self, times: float = 1.0, **sds: float) -> "Population":
-        """A copy with some SDs replaced, then all multiplied. Coefficients stay, so d changes."""
+        """A copy with some SDs replaced, then all multiplied. Coefficients stay, so d changes.
+
+        Groups with SDs of their own keep their ratio to the reference group's.
+        """
         scaled = {name: times * sd for name, sd in {**self.sds, **sds}.items()}
-        groups = {g: {k: times * sd for k, sd in own.items()} for g, own in self.group_sds.items()}
-        return attrs.evolve(self, sds=scaled, group_sds=groups)
+        groups = {
+            level: {
+                k: sd * scaled[k] / self.sds[k] if self.sds[k] else times * sd
+                for k, sd in own.items()
+            }
+            for level, own in self.group_sds.items()
+        }
+        return self._changed(sds=scaled, group_sds=groups)
+
+    def _changed(self, **numbers: Any) -> "Population":
+        """A copy whose `source` no longer vouches for every number."""
+        source = self.source and self.source.removesuffix(_CHANGED) + _CHANGED
+        return attrs.evolve(self, source=source, **numbers)
 
     def with_recruitment(self, recruitment: Recruitment) -> "Population":
         """A copy recruited in another way. `means` refer to the new covariates' centres."""
         return attrs.evolve(self, recruitment=recruitment)
 
+    def recruit(self, n: int, seed: Seed = None) -> pd.DataFrame:
+        """The covariates of `n` people, with every group in its proportion."""
+        return self.recruitment.draw(n, seed, self.coding.levels)
+
     def draw(self, n: int, seed: Seed = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The covariates and the link-scale parameters of `n` people."""
         seed = stream(seed)
-        people = self.recruitment.draw(n, stream(seed, 0))
+        people = self.recruit(n, stream(seed, 0))
         design = Design.of(self.model, people, self.coding)
         names = list(self.model.free)
         noise = np.random.default_rng(stream(seed, 1)).standard_normal((n, len(names)))

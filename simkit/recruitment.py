@@ -1,7 +1,7 @@
 """Who takes part: groups, continuous covariates, oversampling, or a table of real people."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -127,11 +127,19 @@ class Recruitment:
         for covariate in self.covariates.values():
             for level in set(getattr(covariate, "shifts", ())) - set(levels):
                 raise SimkitError(unknown("group in shifts", level, levels))
+            for level in getattr(covariate, "shifts", ()):
+                if levels.count(level) > 1:
+                    raise SimkitError(
+                        f"Two groupings have the shifted level {level!r}. Rename one."
+                    )
 
-    def draw(self, n: int, seed: Seed) -> pd.DataFrame:
-        """`n` people. With the same seed, a smaller sample is the beginning of a larger one."""
+    def draw(self, n: int, seed: Seed, by: Iterable[str] = ()) -> pd.DataFrame:
+        """`n` people. With the same seed, a smaller sample is the beginning of a larger one.
+
+        A table's groupings that are named in `by` keep their proportions.
+        """
         rng = np.random.default_rng(stream(seed))
-        people = self._from_scratch(n, rng) if self.table is None else self._resample(n, rng)
+        people = self._from_scratch(n, rng) if self.table is None else self._resample(n, rng, by)
         return people.set_axis(pd.Index(np.arange(1, n + 1).astype(str), name="subject"))
 
     def _from_scratch(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -155,19 +163,19 @@ class Recruitment:
                 people[name] = covariate.ppf(rank)
                 continue
             shift = sum(
-                amount * (people[grouping] == level).to_numpy()
+                amount * (people[grouping] == str(level)).to_numpy()
                 for level, amount in covariate.shifts.items()
                 for grouping in self.groups
             )
             people[name] = covariate.quantile(rank, shift)
         return people
 
-    def _resample(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
+    def _resample(self, n: int, rng: np.random.Generator, by: Iterable[str]) -> pd.DataFrame:
         assert self.table is not None
         table, rank = self.table, rng.random(n)
         if self.extremes:
             table, rank = table.sort_values(self.extremes.covariate), self.extremes.rank(rank)
-        cell = cells_of(table)
+        cell = cells_of(table, by)
         sizes = np.bincount(cell)
         drawn = in_proportion(list(sizes), n)
         position = (np.cumsum(sizes) - sizes)[drawn] + (rank * sizes[drawn]).astype(int)
@@ -206,13 +214,9 @@ class Recruitment:
         return mean, math.sqrt(shares @ (variances + (means - mean) ** 2))
 
 
-def cells_of(people: pd.DataFrame) -> NDArray[Any]:
-    """A code for each person's combination of groupings: text, or numbers with two values."""
-    groupings = [
-        pd.factorize(as_labels(values), sort=True)[0]
-        for _, values in people.items()
-        if not pd.api.types.is_numeric_dtype(values) or values.nunique() == 2
-    ]
+def cells_of(people: pd.DataFrame, by: Iterable[str]) -> NDArray[Any]:
+    """A code for each person's combination of the groupings in `by`."""
+    groupings = [pd.factorize(as_labels(people[name]), sort=True)[0] for name in by]
     if not groupings:
         return np.zeros(len(people), dtype=int)
     return np.asarray(np.unique(np.column_stack(groupings), axis=0, return_inverse=True)[1].ravel())

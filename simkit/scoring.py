@@ -29,6 +29,11 @@ def parameter_table(model: Model, parameters: Parameters, people: pd.Index) -> p
     table = table.set_axis(table.index.astype(str).rename("subject"))
     if absent := [name for name in model.free if name not in table]:
         raise SimkitError(f"{model.name} also needs a value for {listing(absent)}.")
+    for name in table.columns.intersection([*model.agent.parameters(), *model.fixed]):
+        if name not in model.free and (table[name] != model.fixed.get(name)).any():
+            raise SimkitError(
+                f"{name} is not free in {model.name}, so its column would be ignored."
+            )
     if len(strangers := table.index.difference(people)):
         raise SimkitError(
             f"These people have parameters but no trials: {listing(strangers)}. Index the table "

@@ -1,5 +1,6 @@
 """Simulated data, shaped like real data."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ def simulate(
         source: An agent (everyone is the same), a population, or a model with `parameters`.
         n: How many people; 1 by default.
         seed: Fixes everything random.
-        parameters: For a model: natural values, a row a person, as in `Fit.subjects`.
+        parameters: For a model: natural values, a row a person, as in `Fit.subjects`. Other
+            columns become covariates.
     """
     seed = stream(seed)
     if isinstance(source, Model) != (parameters is not None) or (parameters is not None and n):
@@ -45,13 +47,15 @@ def simulate(
         assert parameters is not None
         ids = parameters.get("subject", parameters.index)
         truth = parameter_table(source, parameters, pd.Index(ids).astype(str))
-        return play(task, source, pd.DataFrame(index=truth.index), truth, seed)
+        people = parameters.drop(columns=["subject", *truth], errors="ignore")
+        return play(task, source, people.set_axis(truth.index), truth, seed)
     n = 1 if n is None else n
     Layout.of(task)
     require_size(people=n, trials=task.n_trials)
     if isinstance(source, Population):
         people, linked = source.draw(n, seed)
-        return play(task, source.model, people, natural_table(source.model, linked), seed)
+        truth = natural_table(source.model, linked)
+        return play(task, source.model, people, truth, seed, groups=source.coding.levels)
     model, values = model_of(source)
     people = Recruitment().draw(n, seed)
     return play(task, model, people, pd.DataFrame(values, people.index), seed)
@@ -64,6 +68,7 @@ def play(
     truth: pd.DataFrame,
     seed: Seed,
     *,
+    groups: Iterable[str] = (),
     careless: Any = False,
     miss_rate: Any = 0.0,
 ) -> Dataset:
@@ -73,7 +78,7 @@ def play(
     """
     n, learner = len(people), Learner(model.wiring, Layout.of(task))
     # Counting within groups keeps counterbalancing from following the order of recruitment.
-    cells = pd.Series(cells_of(people.select_dtypes(exclude="floating")))
+    cells = pd.Series(cells_of(people, groups))
     inputs = {
         "free": truth.to_numpy(dtype=float),
         "number": np.arange(n, dtype=np.int32),

@@ -33,9 +33,10 @@ FITTED = {
 
 def require_known(analysis: Analysis) -> None:
     """Raise unless this is a function, a fitted analysis or a built-in measure."""
-    known = [*FITTED, *measures.MEASURES]
-    if not callable(analysis) and str(analysis).removeprefix("-") not in known:
-        raise SimkitError(unknown("analysis", analysis, known))
+    if callable(analysis) or analysis in FITTED:
+        return
+    if str(analysis).removeprefix("-") not in measures.MEASURES:
+        raise SimkitError(unknown("analysis", analysis, [*FITTED, *measures.MEASURES]))
 
 
 def p_value(estimate: Any, se: Any, df: Any, alternative: Alternative) -> Any:

@@ -181,10 +181,7 @@ class DesignStudy(Study):
 
     def candidate(self, knobs: Mapping[str, float], schedule: int | None, seed: int) -> Environment:
         """The reference task with these knobs, frozen as a numbered schedule if one is given."""
-        own = {name: value for name, value in knobs.items() if "." not in name}
-        task = attrs.evolve(self.task, **own)  # type: ignore[misc]
-        for path in knobs.keys() - own.keys():
-            task = grid.evolved(task, path, knobs[path])
+        task: Environment = grid.evolved(self.task, knobs)
         return task if schedule is None else freeze(task, stream(seed, 6, schedule))
 
     def _search(self, runner: Runner) -> tuple[Environment, pd.DataFrame]:

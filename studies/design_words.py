@@ -90,13 +90,15 @@ def result(
         "replicates": rows.drop(columns="everything", errors="ignore"),
     }
     lines = [_sentence(study, row, i == 0) for i, row in enumerate(table.to_dict("records"))]
+    best = table[study.goal.name].nlargest(words.MOST_SENTENCES).index
+    shown = sorted({0, *best, len(lines) - 1})
     found = [f"The search's winner is {table['task'].iloc[-1]}."] * searched
     ranges = ", ".join(
         f"{knob} ({low:g} to {high:g})" for knob, (low, high) in study.search.items()
     )
     return Result(
         title=f"Designs compared at equal cost, by {study.goal.words}",
-        answer=[*found, *lines[: words.MOST_SENTENCES], *_savings(more)],
+        answer=[*found, *_savings(more), *(lines[i] for i in shown)],
         tables={k: own.drop(columns="cell", errors="ignore") for k, own in tables.items()},
         plots={
             "designs": Plot(

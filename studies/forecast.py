@@ -87,7 +87,7 @@ class Forecaster:
         tested = [design.labels.index(test) for test in full_names(analyst, cell)]
         self.tests = np.pad(back[tested], ((0, 0), (0, len(self.truth) - len(back))))
         self.terms = np.bincount(design.owner)[design.owner[tested]]
-        self.strata = cells_of(pool.people)
+        self.strata = cells_of(pool.people, people.coding.levels)
         self.dropout = cell.participants.rates(pool.people, people.coding)["dropout"]
         self.share = (1 - self.dropout) / len(self.strata)
         # At the truth, scores average 0 whatever the covariates, and their spread equals the

@@ -55,7 +55,7 @@ class Cell:
             )
         Learner(self.people.model.wiring, Layout.of(self.task))
         require_size(people=self.n, trials=self.task.n_trials)
-        self.participants.rates(self.people.recruitment.draw(2, 0), self.people.coding)
+        self.participants.rates(self.people.recruit(2, 0), self.people.coding)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -87,6 +87,7 @@ class Sample:
             people,
             natural_table(model, linked),
             seed,
+            groups=self.cell.people.coding.levels,
             careless=habits["careless"],
             miss_rate=habits["miss_rate"],
         )
@@ -113,23 +114,22 @@ def sample(cell: Cell, seed: Seed, replicate: int, session: int = 0) -> Sample:
     return Sample(cell, stream(seed, 0, replicate), session)
 
 
-def evolved(value: Any, path: str, new: Any) -> Any:
-    """A copy of an attrs instance with the field at a dotted path replaced."""
-    name, _, rest = path.partition(".")
+def evolved(value: Any, changes: Mapping[str, Any]) -> Any:
+    """A copy of an attrs instance with fields at dotted paths replaced, all at once."""
     known = attrs.fields_dict(type(value)) if attrs.has(type(value)) else {}
-    if name not in known:
-        raise SimkitError(unknown(f"setting of {type(value).__name__}", name, known))
-    return attrs.evolve(value, **{name: evolved(getattr(value, name), rest, new) if rest else new})
+    new = {}
+    for name in dict.fromkeys(path.partition(".")[0] for path in changes):
+        if name not in known:
+            raise SimkitError(unknown(f"setting of {type(value).__name__}", name, known))
+        inner = {k.partition(".")[2]: v for k, v in changes.items() if k.startswith(f"{name}.")}
+        start = changes.get(name, getattr(value, name))
+        new[name] = evolved(start, inner) if inner else start
+    return attrs.evolve(value, **new)
 
 
 def _apply(cell: Cell, axis: str, value: Any, test: Test | None) -> Cell:
-    kind, _, rest = axis.partition(".")
-    people = cell.people
-    if kind in ("task", "people", "participants"):
-        if kind == "people" and rest and isinstance(people, Agent):
-            return attrs.evolve(cell, people=evolved(people, rest, value))
-        changed: Cell = evolved(cell, axis, value)
-        return changed
+    """Change one of the population's numbers."""
+    (kind, _, rest), people = axis.partition("."), cell.people
     if not isinstance(people, Population):
         raise SimkitError(f"The axis {axis!r} needs a Population. For an agent, use 'people.NAME'.")
     if kind == "sd_scale":
@@ -189,7 +189,9 @@ def grid(
     for point in itertools.product(*options.values()):
         chosen = dict(zip(vary, point, strict=True))
         cell = Cell(task, people, n[-1], participants)  # type: ignore[arg-type]
-        for axis in order:
+        settings = [axis for axis in order if axis.partition(".")[0] in _AXES[:3]]
+        cell = evolved(cell, {axis: chosen[axis][1] for axis in settings})
+        for axis in order[len(settings) :]:
             cell = _apply(cell, axis, chosen[axis][1], test)
         if isinstance(cell.people, Agent):
             cell = attrs.evolve(cell, people=_only(cell.people))

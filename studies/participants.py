@@ -114,8 +114,8 @@ class Participants:
 
 def _percent(rate: Rate) -> str:
     if isinstance(rate, Mapping):
-        return ", ".join(f"{share:.0%} of {level}" for level, share in rate.items())
-    return f"{rate:.0%}"
+        return ", ".join(f"{100 * share:g}% of {level}" for level, share in rate.items())
+    return f"{100 * rate:g}%"
 
 
 def _each(rate: Rate, people: pd.DataFrame, coding: Coding) -> NDArray[Any]:

@@ -109,7 +109,13 @@ class PowerStudy(Study):
     def from_pilot(cls, pilot: Fit, test: Test, n: Sequence[int], **options: Any) -> "PowerStudy":
         """The power to replicate a pilot's effect, averaged over the uncertainty of its size."""
         se = float(pilot.coefficients.errors[pilot.coefficients.index(*test)])
-        options = {"task": pilot.data.task, "effect_se": se, **options}
+        task, usual = pilot.data.task, pilot.data.trials.groupby("subject").size().median()
+        if "task" not in options and abs(usual / task.n_trials - 1) > 0.1:
+            raise SimkitError(
+                f"The pilot has {usual:g} trials a person, but was read with a task of "
+                f"{task.n_trials}. Give the task that you will run, as task=..."
+            )
+        options = {"task": task, "effect_se": se, **options}
         return cls(people=pilot.population, test=test, n=n, **options)
 
     @property
@@ -136,9 +142,8 @@ class PowerStudy(Study):
 
     def conduct(self, runner: Runner) -> Result:
         refits = attrs.evolve(self.refits, seed=runner.seed)
-        if any(name in ("hierarchical", "two-step", "two-step-map") for name in self.analyses):
-            check = partial(preflight.require_identified, refits)
-            runner.map("Checking the design", check, [()], save=False)
+        check = partial(preflight.require_measurable, refits)
+        runner.map("Checking the design", check, [()], save=False)
         parts, extra = [], {}
         curves: list[power_curves.Point] = []
         if self.mode != "refit":

@@ -14,6 +14,7 @@ from simkit.limits import LIMITS
 from simkit.running.runner import Runner
 from simkit.seeds import stream
 from simkit.studies import forecast as forecasting
+from simkit.studies.analyses import FITTED
 from simkit.studies.grid import Cell
 from simkit.studies.rates import rate_error
 from simkit.studies.refits import Refits, full_names, true_value
@@ -122,10 +123,8 @@ def solve(refits: Refits, points: list[Point], x: Any, target: float) -> Thresho
     """Where these points' power reaches the target, along `x`."""
     rates = np.column_stack([point.rates for point in points])
     two_sided = refits.analyst.alternative == "two-sided"
-    found = threshold(np.array(x), rates, target, _level(refits), two_sided)
-    if refits.effect_se and found.extrapolated:  # power then grows more slowly than a z test's
-        return Threshold(np.nan, np.nan, np.nan, True, np.nan * found.draws)
-    return found
+    doubt = refits.effect_se / abs(true_value(points[0].cell.people, _test(points[0])))
+    return threshold(np.array(x), rates, target, _level(refits), two_sided, doubt)
 
 
 def thresholds(refits: Refits, points: list[Point], target: float) -> dict[str, pd.DataFrame]:
@@ -135,7 +134,8 @@ def thresholds(refits: Refits, points: list[Point], target: float) -> dict[str, 
     by_d: dict[Any, list[Point]] = {}
     for point in points:
         effect = true_value(point.cell.people, _test(point))
-        if effect == 0 or side == ("less" if effect > 0 else "greater"):
+        signed = point.names["analysis"] in (*FITTED, FORECAST)
+        if effect == 0 or (signed and side == ("less" if effect > 0 else "greater")):
             continue
         labels = [*point.cell.labels.items(), *point.names.items()]
         by_n.setdefault(tuple(pair for pair in labels if pair[0] != "n"), []).append(point)

@@ -92,6 +92,13 @@ def _warnings(study: "PowerStudy", tables: Mapping[str, pd.DataFrame]) -> list[s
                 f"With {study.replicates} replicates, refitted power is rough: good to about "
                 f"± {98 / np.sqrt(study.replicates):.0f} points. Use 500 or more for a grant."
             )
+    if "coverage" in power:
+        short = power[power["coverage"] + 2.5 * power["coverage_mc_se"] < 0.95]
+        found += [
+            f"The 95% interval of {name} holds the true effect in as few as "
+            f"{own['coverage'].min():.0%} of studies: see `bias`. A real study would misjudge its size."
+            for name, own in short.groupby("analysis", sort=False)
+        ]
     inflated = power[
         power["false_positive_rate"] - 2.5 * power["false_positive_mc_se"] > study.alpha
     ]
@@ -136,6 +143,7 @@ def _methods(study: "PowerStudy") -> str:
             study.participants.describe(),
             f"We tested the effect of {effect_words(study)} in the model {model.name} "
             f"{model.formula}, {side} at alpha = {study.alpha:g}{corrected}.",
+            study.priors.describe() if "hierarchical" in study.analyses else "",
             drawn if study.effect_se else "",
             refits if study.mode != "forecast" else "",
             forecast if study.mode != "refit" else "",

@@ -86,7 +86,10 @@ class Refits:
         found = []
         for analysis in self.analyses:
             rows = self.analyst(analysis, sample)
-            corrected = adjusted([row["p"] for row in rows], self.correction)
+            p_values, each = np.array([row["p"] for row in rows]), np.arange(len(rows))
+            if analysis not in FITTED:  # one measure serves every parameter, and is one test
+                p_values, each = np.unique(p_values, return_inverse=True)
+            corrected = adjusted(p_values, self.correction)[each]
             found += [
                 {"null": null, "analysis": measures.name_of(analysis)}
                 | {"parameter": test[0], "term": test[1], "truth": true_value(people, test)}
@@ -128,7 +131,9 @@ class Refits:
             if null:
                 continue
             cell = self.cells[index]
-            nulls = own if sources[index] is None else runs[True, sources[index], *names]
+            # A coefficient that is 0 already is its own null, with the other effects in place.
+            is_null = sources[index] is None or (own["truth"] == 0).all()
+            nulls = own if is_null else runs[True, sources[index], *names]
             model = self.analyst.setup(cell)[0]
             comparable = names[0] in FITTED and _same_scale(cell.people, model, names[1])
             table.append(
@@ -145,7 +150,7 @@ class Refits:
         for index, own in fitted.groupby("cell"):
             cell, stacked = self.cells[index], np.array(own["everything"].tolist())
             model, coding = self.analyst.setup(cell)
-            labels = Design.of(model, cell.people.recruitment.draw(2, 0), coding).labels
+            labels = Design.of(model, cell.people.recruit(2, 0), coding).labels
             for label, (estimate, se, df) in zip(labels, stacked.transpose(2, 1, 0), strict=True):
                 known = _same_scale(cell.people, model, label[0])
                 truth = true_value(cell.people, label) if known else np.nan

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import optimize, special
 
 RESAMPLES = 1000
 # How far past the simulated points, as a factor on sqrt(n) or on the effect, an answer may lie.
@@ -28,9 +28,14 @@ class Threshold(NamedTuple):
 
 
 def threshold(
-    x: NDArray[Any], rates: NDArray[Any], target: float, alpha: float, two_sided: bool
+    x: NDArray[Any],
+    rates: NDArray[Any],
+    target: float,
+    alpha: float,
+    two_sided: bool,
+    doubt: float = 0.0,
 ) -> Threshold:
-    """Fit `power = Phi(slope * x - critical)` near the target, and solve it.
+    """Fit the power of a z test whose shift is proportional to `x` near the target, and solve it.
 
     Args:
         x: The square root of each sample size, or each effect's size.
@@ -38,14 +43,21 @@ def threshold(
         target: The power to reach.
         alpha: The level of one test.
         two_sided: Whether that level is split between two tails.
+        doubt: The effect's SD between replicates, as a share of its mean.
     """
     critical = -special.ndtri(alpha / 2 if two_sided else alpha)
-    goal = special.ndtri(target)
-    nearness = (0.1 + np.abs(special.ndtri(np.clip(rates[0], 1e-3, 1 - 1e-3)) - goal)) ** -2
+
+    def curve(shift: Any) -> Any:
+        above, below = ((s - critical) / np.hypot(1, doubt * shift) for s in (shift, -shift))
+        return special.ndtr(above) + two_sided * special.ndtr(below)
+
+    if not curve(0) < target < curve(1e4):
+        return Threshold(np.nan, np.nan, np.nan, True, np.full(len(rates) - 1, np.nan))
+    needed = optimize.brentq(lambda shift: curve(shift) - target, 0, 1e4)
+    distance = special.ndtri(np.clip(rates[0], 1e-3, 1 - 1e-3)) - special.ndtri(target)
+    nearness = (0.1 + np.abs(distance)) ** -2
     candidates = np.geomspace(x.min() / _REACH, x.max() * _REACH, 2000)
-    shift = (critical + goal) * x / candidates[:, None]
-    power = special.ndtr(shift - critical) + two_sided * special.ndtr(-shift - critical)
-    power = np.clip(power, 1e-6, 1 - 1e-6)
+    power = np.clip(curve(needed * x / candidates[:, None]), 1e-6, 1 - 1e-6)
     fit = (rates * nearness) @ np.log(power).T + ((1 - rates) * nearness) @ np.log1p(-power).T
     best = fit.argmax(axis=1)
     found = np.where(best == len(candidates) - 1, np.inf, candidates[best])

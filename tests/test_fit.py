@@ -12,6 +12,7 @@ import simkit as sk
 from simkit.agents import MODELS
 from simkit.covariates import Design
 from simkit.environments import PersonaBlocks, ReversalBandit
+from simkit.inference.coefficients import natural_effects
 from simkit.inference.gaussian import GaussianLevel
 
 TASK = PersonaBlocks(block_trials=6)
@@ -198,3 +199,20 @@ def test_a_within_person_effect_and_its_interaction_are_recovered():
     assert change["estimate"].tolist() == pytest.approx([0.5, -0.6], abs=0.2)
     assert (change["p"] < 1e-4).all()
     assert change["natural"].iloc[0] == pytest.approx(2 * special.ndtr(0.25) - 1, abs=0.06)
+
+
+def test_natural_differences_are_gaps_between_levels():
+    model = MODEL.with_split("bias", "persona", ["a", "b", "c"], "difference")
+    labels = [(name, term) for name in model.free for term in ("Intercept", "group[b]")]
+    found = natural_effects(model, labels, np.array([-1.3, 0.2, 0.5, 0.3, 1.0, 0]))
+    # The levels lie at -1.8, -1.3 and -0.8, and in group b at -1.7, -0.9 and -0.7.
+    gaps = special.ndtr([-1.3, -0.8]) - special.ndtr(-1.8)
+    assert found[[2, 4]] == pytest.approx(gaps)
+    assert found[[3, 5]] == pytest.approx(special.ndtr([-0.9, -0.7]) - special.ndtr(-1.7) - gaps)
+
+
+def test_an_effect_that_leans_on_its_prior_is_named(coins):
+    assert sk.fit(MODEL, coins[0], seed=1).verdict.status == "ok"
+    fit = sk.fit(MODEL, coins[0], seed=1, priors=sk.Priors(group=0.15))
+    assert "size of group[b] on bias" in fit.verdict.warnings[0]
+    assert fit.priors.group == 0.15

@@ -76,7 +76,7 @@ def test_covariates_correlate_and_extremes_are_oversampled():
 
 def test_a_table_is_resampled_in_whole_rows_and_in_proportion():
     table = pd.DataFrame({"group": list("aaab"), "age": [20, 30, 40, 70]})
-    people = sk.Recruitment(table=table).draw(400, 1)
+    people = sk.Recruitment(table=table).draw(400, 1, by=["group"])
     assert people["group"].value_counts().to_dict() == {"a": 300, "b": 100}
     assert set(people.itertuples(index=False)) == set(table.itertuples(index=False))
 
@@ -102,3 +102,44 @@ def test_impossible_models_are_refused(options, message):
 def test_impossible_formulas_are_refused(formula, message):
     with pytest.raises(sk.SimkitError, match=message):
         sk.Population.around(PEOPLE.model.with_formula(formula), 0.5, MIXED).draw(3)
+
+
+def test_a_table_is_stratified_by_the_models_groups_alone():
+    table = pd.DataFrame({"group": [0.0] * 20 + [1.0] * 20, "name": [f"p{i}" for i in range(40)]})
+    model = MODELS["win_stay_lose_shift"].with_formula("~ group")
+    people = sk.Population.around(model, 0.5, sk.Recruitment(table=table))
+    task = DriftingBandit(blocks=4, block_trials=10, threat=ThreatSchedule())
+    data = sk.simulate(task, people, 20, 1)
+    first = data.trials["condition"][::40].to_numpy()
+    assert (pd.crosstab(data.subjects["group"].to_numpy(), first) == 5).all(axis=None)
+    assert set(data.subjects["name"]) != set(people.recruit(20, 2)["name"])
+
+
+def test_shifts_follow_numeric_levels():
+    people = sk.Recruitment(groups={"g": {0: 1, 1: 1}}, covariates={"x": sk.Normal(shifts={1: 5})})
+    means = people.draw(4000, 1).groupby("g")["x"].mean()
+    assert means.tolist() == pytest.approx([0, 5], abs=0.1)
+
+
+def test_changed_numbers_are_owned_up_to_and_reach_every_group():
+    model = PEOPLE.model.with_spread(correlated=True).with_spread(sd_by="group")
+    people = attrs.evolve(
+        PEOPLE, model=model, group_sds={"anxious": {"gain_rate": 1}}, source="A pilot."
+    )
+    changed = people.with_sds(gain_rate=2).with_effect("gain_rate", "age", d=1)
+    assert model.correlated
+    assert changed.sd_table[:, 0].tolist() == [2, 4]
+    assert changed.source.count("changed") == 1
+
+
+def test_nothing_given_is_dropped_in_silence():
+    with pytest.raises(sk.SimkitError, match="already split by referent"):
+        MODELS["belief_self_other"].with_split("memory_decay", "visit", ["first", "second"])
+    table = pd.DataFrame({"win_stay": [0.5, 0.9], "lose_shift": 0.7, "group": ["a", "b"]})
+    task, model = (
+        DriftingBandit(blocks=4, block_trials=10, threat=ThreatSchedule()),
+        MODELS["win_stay_lose_shift"],
+    )
+    assert sk.simulate(task, model, parameters=table).subjects["group"].tolist() == ["a", "b"]
+    with pytest.raises(sk.SimkitError, match="lose_shift is not free"):
+        sk.simulate(task, model.with_fixed(lose_shift=0.5), parameters=table)

@@ -141,6 +141,8 @@ def test_when_every_fit_fails_there_is_no_power_figure():
         ({"target": 0.9, "n": 20}, "would take about 66 people"),
         ({"target": 80}, "shares"),
         ({"vary": {"task.arm": [2]}}, "Did you mean 'arms'"),
+        ({"model": NULL.model.with_formula("~ group", {"group": "anxious"})}, "same reference"),
+        ({"analyses": "-hierarchical"}, "Unknown analysis"),
         ({"analyses": "anova"}, "Unknown analysis"),
         ({"participants": Participants(dropout={"ill": 0.1})}, "exactly one grouping"),
         ({"mode": "forecast", "participants": Participants(careless=0.1)}, "use mode='refit'"),
@@ -256,3 +258,31 @@ def test_a_design_can_be_chosen_to_tell_models_apart():
     result = run(DesignStudy(TASK, NULL, 20, rival=guess, replicates=2, **options))
     assert result.table["true_model_wins"].tolist() == [1, 1]
     assert result.tables["search"]["score"].gt(0).all()
+
+
+def test_an_uncertain_effect_flattens_the_curve_that_is_solved():
+    def power(n):  # a pilot of 60 people with z = 2, integrated numerically
+        shifts = stats.norm.ppf(np.linspace(0.0001, 0.9999, 5000), 2, 1) * np.sqrt(n / 60)
+        return (stats.norm.sf(1.959964 - shifts) + stats.norm.sf(1.959964 + shifts)).mean()
+
+    rates = np.tile([power(50), power(1000)], (3, 1))
+    found = threshold(np.sqrt([50, 1000]), rates, 0.8, 0.05, True, doubt=0.5).estimate ** 2
+    assert power(found) == pytest.approx(0.8, abs=0.003)
+
+
+def test_a_leak_between_tested_parameters_is_a_false_positive():
+    people, tests = NULL.with_effect("win_stay", "group", d=3), [("win_stay", "group"), TEST]
+    result = run(PowerStudy(TASK, people, tests, 40, 6, analyses="stay_after_win"))
+    assert result.table.set_index("parameter")["false_positive_rate"]["lose_shift"] == 1
+    assert any("not there" in line for line in result.warnings)
+
+
+def test_knobs_that_are_valid_only_together():
+    vary = {"task.other_probability": [0.9], "task.best_probability": [1.0]}
+    assert SweepStudy(TASK, NULL, vary=vary).cells[0].task.other_probability == 0.9
+
+
+def test_a_pilot_must_have_run_the_task_that_is_simulated():
+    data = attrs.evolve(sk.simulate(TASK, PEOPLE, 40, seed=1), task=ReversalBandit())
+    with pytest.raises(sk.SimkitError, match="40 trials a person"):
+        PowerStudy.from_pilot(sk.fit(PEOPLE.model, data, seed=1), TEST, [40])

@@ -112,28 +112,33 @@ def natural_effects(model: Model, labels: list[tuple[str, str]], changes: Array)
     """Link-scale intercepts and changes (along the first axis) in natural units.
 
     An intercept becomes the typical person's value, and a term the change in that value. For a
-    within-person difference, the value is the gap between that person's two levels.
+    within-person difference, the value is the gap between that person's two levels. An
+    interaction of covariates has no one size in natural units, and is NaN.
     """
-    start = {name: x for (name, term), x in zip(labels, changes, strict=True) if term == INTERCEPT}
+    given = dict(zip(labels, changes, strict=True))
     gaps = {
-        difference: (name, len(split.levels))
+        difference: split.names(name)
         for name, split in model.split.items()
         for difference in split.names(name)[1:]
-        if split.coding == "difference" and name in model.free
+        if split.coding == "difference"
     }
 
-    def value(name: str, linked: Any) -> Any:
-        if name not in gaps:
-            return model.free[name].scale.natural(linked)
-        mean, levels = gaps[name]
-        first = start[mean] - linked / levels
-        return value(mean, first + linked) - value(mean, first)
+    def linked(name: str, term: str | None) -> Any:
+        if name in model.fixed:
+            return model.declared[name].scale.linked(model.fixed[name])
+        return given[name, INTERCEPT] + (given.get((name, term), 0) if term else 0)
 
-    return np.array(
-        [
-            value(name, x)
-            if term == INTERCEPT
-            else value(name, start[name] + x) - value(name, start[name])
-            for (name, term), x in zip(labels, changes, strict=True)
-        ]
-    )
+    def value(name: str, term: str | None = None) -> Any:
+        if name not in gaps or not set(gaps[name]) <= {*model.free, *model.fixed}:
+            return model.free[name].scale.natural(linked(name, term))
+        mean, *differences = (linked(part, term) for part in gaps[name])
+        first = mean - sum(differences) / len(gaps[name])
+        scale = model.declared[gaps[name][0]].scale
+        return scale.natural(first + linked(name, term)) - scale.natural(first)
+
+    def effect(name: str, term: str) -> Any:
+        if term == INTERCEPT:
+            return value(name)
+        return (value(name, term) - value(name)) * (np.nan if ":" in term else 1)
+
+    return np.array([effect(*label) for label in labels])

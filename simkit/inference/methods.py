@@ -8,7 +8,7 @@ import numpy as np
 from simkit.errors import listing
 from simkit.inference import hierarchical, identifiability, individual
 from simkit.inference.coefficients import Coefficients
-from simkit.inference.gaussian import Array
+from simkit.inference.gaussian import Array, GaussianLevel
 from simkit.inference.problem import Problem
 from simkit.inference.result import Fit, Verdict
 
@@ -37,6 +37,20 @@ def estimator_warnings(estimate: hierarchical.Estimate, mc_ratio: float) -> list
     return found
 
 
+def prior_warnings(level: GaussianLevel, estimate: hierarchical.Estimate) -> list[str]:
+    """Names large effects of which the prior supplies a sizeable share of what is known."""
+    design, count = level.design, len(level.design.labels)
+    prior_sd = level.priors.of_coefficients(level.model, design)[1]
+    share = np.diag(estimate.quadratic.covariance)[:count] / prior_sd**2
+    pulled = ~design.intercepts & (share > 0.15) & (np.abs(estimate.theta[:count]) > prior_sd / 2)
+    return [
+        f"The data say little of the size of {term} on {name}, so the prior draws it towards 0 "
+        f"(by roughly {own:.0%}) and its interval may fall short. Try wider priors."
+        for (name, term), own, is_pulled in zip(design.labels, share, pulled, strict=True)
+        if is_pulled
+    ]
+
+
 def fit_hierarchical(
     problem: Problem,
     rng: np.random.Generator,
@@ -61,6 +75,7 @@ def fit_hierarchical(
         estimate.theta[means],
         estimate.quadratic.observed[np.ix_(means, means)],
     )
+    warnings += prior_warnings(level, estimate)
     notes = identifiability.chance_note(problem.data.subjects.index, evidence <= likelihood.chance)
     errors = np.sqrt(np.maximum(np.einsum("nii->ni", covariances), 0))
     return problem.result(

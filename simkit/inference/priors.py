@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from simkit.covariates import Design
 from simkit.model import Model
 
-_positive = attrs.validators.gt(0)
+_positive = attrs.validators.gt(0.0)
 
 
 @attrs.frozen(kw_only=True)
@@ -54,6 +54,15 @@ class Priors:
         The paper gives no scale for the half-Cauchy; 1 is our choice.
         """
         return cls(mean=1.0, group=1.0, slope=1.0, sd_family="half-cauchy", sd_scale=1.0)
+
+    def describe(self) -> str:
+        """A sentence for a methods paragraph."""
+        spread = f" and log SD {self.sd_spread:g}" if self.sd_family == "log-normal" else ""
+        return (
+            f"Link-scale priors were normal, with SD {self.mean:g} for means, {self.group:g} for "
+            f"group differences and {self.slope:g} for slopes on one SD of a covariate; and "
+            f"{self.sd_family}, with scale {self.sd_scale:g}{spread}, for population SDs."
+        )
 
     def of_means(self, model: Model) -> tuple[NDArray[Any], NDArray[Any]]:
         """The prior centre and SD of each free parameter's mean."""

@@ -125,6 +125,12 @@ class Problem:
         index = pd.MultiIndex.from_product([ids, names], names=["subject", "parameter"])
         people = {**people, "at_bound": people.get("at_bound", np.zeros(len(index), dtype=bool))}
         base = {"trials": self.likelihood.series.answered, "chance": self.likelihood.chance}
+        slopes = [
+            f"{name} has only {count} values, and was fitted as a slope. If they are groups, "
+            f"write C({name})."
+            for name in self.design.coding.centres
+            if (count := self.data.subjects[name].nunique()) <= 5
+        ]
         return Fit(
             method=method,
             model=self.model,
@@ -132,7 +138,7 @@ class Problem:
             verdict=attrs.evolve(
                 verdict,
                 warnings=(*self.left_out, *verdict.warnings),
-                notes=(*verdict.notes, *self.data.notes),
+                notes=(*verdict.notes, *slopes, *self.data.notes),
             ),
             effects=coefficients.table(self.model, self.design.units, sds),
             subjects=pd.DataFrame(people["estimate"], ids, names),
@@ -141,6 +147,7 @@ class Problem:
             ).reset_index(),
             quality=pd.DataFrame(base | quality, ids),
             coefficients=coefficients,
+            priors=self.priors,
             **rest,
         )
 

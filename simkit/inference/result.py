@@ -8,12 +8,14 @@ from typing import Any, Literal
 import attrs
 import pandas as pd
 
+from simkit._fields import as_tuple
 from simkit.covariates import INTERCEPT
 from simkit.dataset import Dataset
 from simkit.errors import SimkitError
 from simkit.inference import posterior
 from simkit.inference.coefficients import Coefficients
 from simkit.inference.draws import PosteriorDraws
+from simkit.inference.priors import Priors
 from simkit.model import Model
 from simkit.population import Population
 from simkit.reports import as_result, write
@@ -31,8 +33,8 @@ class Verdict:
         failure: Why there is no estimate, if there is none.
     """
 
-    warnings: tuple[str, ...] = attrs.field(default=(), converter=tuple)
-    notes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    warnings: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    notes: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     failure: str | None = None
 
     @property
@@ -68,6 +70,7 @@ class Fit:
             `log_evidence` with their parameters integrated out (if the method has a population).
         coefficients: The effects with their covariances, for `contrast`.
         details: The method's own figures, such as its rounds and Monte Carlo error.
+        priors: The priors in force, which "ml" does not use.
         seed: The seed that repeats it.
         draws: The posterior draws, after MCMC.
     """
@@ -82,6 +85,7 @@ class Fit:
     quality: pd.DataFrame
     coefficients: Coefficients
     details: Mapping[str, Any] = attrs.field(factory=dict)
+    priors: Priors = attrs.field(factory=Priors)
     seed: int | None = None
     draws: PosteriorDraws | None = None
     _population: Population | None = None

@@ -186,6 +186,7 @@ def _methods(fit: Fit, coding: Coding) -> str:
     text += [f"{key} was centred on its mean, {v:.4g}." for key, v in coding.centres.items()]
     text.append(_METHODS.get(fit.method, f"The method was {fit.method}."))
     if fit._population is not None:
+        text.append(fit.priors.describe())
         related = "were estimated" if model.correlated else "were taken to be 0"
         text.append(f"Correlations between parameters {related}.")
         text += [f"Each level of {model.sd_by} had its own SDs."] if model.sd_by else []

@@ -6,6 +6,7 @@ from typing import Any
 
 from simkit.environment import Environment
 from simkit.errors import listing
+from simkit.inference.priors import Priors
 from simkit.inference.result import Fit
 from simkit.model import Model
 from simkit.reports.figures import write_figure
@@ -43,6 +44,7 @@ def _recipe(purpose: str, description: dict[str, Any]) -> str:
 
 def _about_a_fit(fit: Fit) -> dict[str, Any]:
     parts = {"task": describe(fit.data.task, Environment), "model": describe(fit.model, Model)}
+    parts["priors"] = describe(fit.priors, Priors)
     seed = {} if fit.seed is None else {"seed": fit.seed}
     figures = [
         f"{name} {shown(value)}"
@@ -58,7 +60,7 @@ def _about_a_fit(fit: Fit) -> dict[str, Any]:
         "legends": _LEGENDS_OF_A_FIT,
         "recipe_file": SETTINGS_FILE,
         "recipe": _recipe(
-            "The task, model, method and seed of this fit, for `simkit fit --settings`.",
+            "The task, model, priors, method and seed of this fit, for `simkit fit --settings`.",
             {"method": fit.method, **seed, **parts},
         ),
     }

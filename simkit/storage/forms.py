@@ -171,7 +171,11 @@ class Forms(Builder):
                 with at("effects"), at(parameter), at(term):
                     how = attrs.asdict(size if isinstance(size, _Size) else _Size(estimate=size))
                     people = people.with_effect(parameter, term, **how)
-        return people
+        if base is None or "source" in table:
+            return attrs.evolve(people, source=parts.get("source", ""))
+        numbers = ("means", "sds", "effects", "correlations", "group_sds")
+        same = all(getattr(people, name) == getattr(base, name) for name in numbers)
+        return attrs.evolve(people, source=base.source) if same else people._changed()
 
     def _typical(
         self, typical: dict[str, float], parts: dict[str, Any], table: dict[str, Any]
