@@ -96,7 +96,7 @@ def _warnings(study: "PowerStudy", tables: Mapping[str, pd.DataFrame]) -> list[s
         short = power[power["coverage"] + 2.5 * power["coverage_mc_se"] < 0.95]
         found += [
             f"The 95% interval of {name} holds the true effect in as few as "
-            f"{own['coverage'].min():.0%} of studies: see `bias`. A real study would misjudge its size."
+            f"{own['coverage'].min():.0%} of studies, so it misjudges the size: see `bias`."
             for name, own in short.groupby("analysis", sort=False)
         ]
     inflated = power[

@@ -68,8 +68,10 @@ class Runner:
             return
         count = self.workers or loky.cpu_count()
         if self.client is None:
+            # Compiled code outgrows the 300 MB at which loky would restart a worker as leaking.
+            env = worker.ONE_CORE | {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"}
             executor = loky.get_reusable_executor(
-                count, timeout=30, initializer=worker.leave_interrupts, env=worker.ONE_CORE
+                count, timeout=30, initializer=worker.leave_interrupts, env=env
             )
         else:
             executor = self.client.get_executor(pure=False)
