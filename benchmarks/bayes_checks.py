@@ -73,7 +73,8 @@ def _calibration_case(name):
     if name == "bandit":
         model = MODELS["bandit4arm_lapse"]
         return DriftingBandit(blocks=1, block_trials=60), model, model
-    model = MODELS["valence"]
+    # Near a temperature of 0 the likelihood is a step, which NUTS cannot follow: fits then fail.
+    model = attrs.evolve(MODELS["valence"], ranges={"temperature": (0.1, 2)})
     task = PersonaBlocks(referents=("self",), block_trials=20)
     return task, model, attrs.evolve(model, agent=Overconfident) if name == "wrong" else model
 
@@ -93,7 +94,9 @@ def calibration(options):
         data = sk.simulate(task, model, seed=int(rng.integers(2**31)), parameters=natural)
         seed = int(rng.integers(2**31))
         fit = sk.fit(fitted, data, "mcmc", seed=seed, priors=priors, sampling=sampling, workers=1)
-        draws = fit.draws
+        if (draws := fit.draws) is None:
+            print(f"Replicate {replicate} has no draws. {fit.verdict}")
+            return False
         truth = [*means, *sds, *linked.iloc[0], sk.log_likelihood(fitted, data, natural).sum()]
         parts = draws.coefficients, draws.sds[:, :, 0], draws.people[:, :, 0]
         values = np.concatenate([*parts, draws.log_lik.sum(axis=2, keepdims=True)], axis=2)

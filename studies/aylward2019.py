@@ -106,11 +106,12 @@ def _answer(found: dict[str, pd.DataFrame]) -> list[str]:
 
 def _warnings(found: dict[str, pd.DataFrame]) -> list[str]:
     rows, lines = found["fits"], []
+    integrated = rows["integrated_high_k"].sum() / rows["series"].sum()
     if high := rows["high_k"].sum():
         lines.append(
             f"Pareto k is above 0.7 for {high / rows['series'].sum():.0%} of series in the paper's "
             "conditional LOOIC, so it is unreliable and depends on the number of draws. Prefer "
-            f"integrated_looic, where it is for {rows['integrated_high_k'].sum()} series."
+            f"integrated_looic, where it is for {integrated:.0%}."
         )
     if short := (~(rows["rhat"] < MOST_RHAT) | (rows["ess"] < LEAST_ESS)).sum():
         lines.append(

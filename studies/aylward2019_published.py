@@ -13,7 +13,7 @@ TABLE_3A = {
     "bandit4arm_2par_lapse": 140144,
 }
 # The decay model did not converge under a single prior.
-TABLE_3B = {
+TABLE_3B: dict[str, dict[str, float]] = {
     LAPSE: {"group and condition": 128198, "group": 128166, "condition": 128225, "single": 128174},
     DECAY: {
         "group and condition": 126289,

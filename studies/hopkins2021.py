@@ -100,7 +100,11 @@ class Hopkins2021(Study):
             )
         except DataError:  # counted in the table as failed
             table = pd.DataFrame(float("nan"), table4.PUBLISHED.index, ["estimate", "se", "p"])
-        return table.reset_index().assign(family=family, replicate=index).to_dict("records")
+        return (
+            table.reset_index(names="term")
+            .assign(family=family, replicate=index)
+            .to_dict("records")
+        )
 
     def conduct(self, runner: Runner) -> Result:
         data, seed = self._data(runner.seed), runner.seed

@@ -82,13 +82,14 @@ def fit_mcmc(
         draws = draws.followed_by(chains.draw(more, back))
     if stuck or not np.isfinite(draws.log_lik).all() or (np.ptp(draws.sds, axis=1) == 0).any():
         failed = (
-            "The chains could not move: most trajectories diverged. Check the agent's gradient "
-            "with simkit.testing.check_agent, or add a lapse."
+            "The chains could not move: most trajectories diverged. Choices may be almost "
+            "free of noise: keep the temperature's range off 0, or add a lapse. Otherwise check "
+            "the agent's gradient with simkit.testing.check_agent."
         )
         return problem.without_estimates("mcmc", Verdict(failure=failed))
     fit = _tables(problem, draws, rng)
-    linked, means = pooled(draws.people).mean(axis=0, dtype=float), level.design.intercepts
-    means = np.flatnonzero(means)
+    linked = pooled(draws.people).mean(axis=0, dtype=float)
+    means = np.flatnonzero(level.design.intercepts)
     unidentified = identifiability.warnings(
         model,
         identifiability.flat_parameters(likelihood, model, linked),

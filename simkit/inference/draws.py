@@ -81,4 +81,4 @@ def diagnosed(values: NDArray[Any], *figures: str) -> dict[str, NDArray[Any]]:
         "mc_se": lambda: arviz.mcse(dataset, method="mean"),
     }
     with np.errstate(divide="ignore", invalid="ignore"):
-        return {name: np.asarray(known[name]()["x"]) for name in figures}  # type: ignore[no-untyped-call]
+        return {name: np.asarray(known[name]()["x"]) for name in figures}
