@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [CASE ...] [--replicates 400] [--out FOLDER]
 
-All cases take about 25 minutes on two cores. With --out, an interrupted run resumes.
+All cases take about 40 minutes on two cores. With --out, an interrupted run resumes.
 """
 
 import argparse
@@ -71,7 +71,8 @@ def cases():
 def measure(name, replicates, out):
     task, people, test, n, least_power = cases()[name]
     analysis = "two-step" if name.startswith("two-step") else "hierarchical"
-    study = PowerStudy(task, people, test, n, replicates, analyses=analysis)
+    nulls = 100 if analysis == "two-step" else None  # it is here for its power, and is slow
+    study = PowerStudy(task, people, test, n, replicates, analyses=analysis, null_replicates=nulls)
     result = study.run(SEED, checkpoint=out and out / f"{name}.jsonl")
     row = result.table.iloc[0]
     shown = ["power", "mc_se", "false_positive_rate", "coverage", "bias", "failed", "warnings"]

@@ -1,9 +1,9 @@
 """Checks power studies against exact answers and against each other, and fails if they are off.
 
-    python benchmarks/study_checks.py exact        the true values against the noncentral t
-    python benchmarks/study_checks.py bandit       the forecast against full refits, and its speed
-    python benchmarks/study_checks.py persona      the same on the other task
-    python benchmarks/study_checks.py throughput   1,000 replicates of the published bandit design
+python benchmarks/study_checks.py exact        the true values against the noncentral t
+python benchmarks/study_checks.py bandit       the forecast against full refits, and its speed
+python benchmarks/study_checks.py persona      the same on the other task
+python benchmarks/study_checks.py throughput   1,000 replicates of the published bandit design
 """
 
 import sys
