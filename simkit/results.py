@@ -72,11 +72,9 @@ class Result:
         return [self.title, *self.answer, *(f"Warning: {line}" for line in self.warnings)]
 
     def __repr__(self) -> str:
-        table = (
-            self.table.dropna(axis=1, how="all")
-            .round(3)
-            .to_string(index=False, max_rows=40, line_width=140)
-        )
+        shown = self.table.dropna(axis=1, how="all").round(3)
+        table = shown.to_string(index=False, max_rows=40, line_width=140, na_rep="")
+        table = "\n".join(line.rstrip() for line in table.splitlines() if line.strip())
         return "\n".join([*self._words(), "", table])
 
     def _repr_html_(self) -> str:

@@ -18,7 +18,8 @@ class Effort(NamedTuple):
 
     Attributes:
         mc_error: The Monte Carlo error to aim for, as a share of each standard error.
-        distance: How near the maximum the last draws must be, in squared standard errors.
+        distance: How near the maximum the last draws must be, in squared standard errors, for
+            up to 200 people.
         least: The effective draws a person to finish with, tripled until `mc_error` is met.
         most: Where the tripling stops.
     """
@@ -172,12 +173,16 @@ def maximise(
         quadratic, noise = climb.move(found, hold_spread=rounds <= _HELD_ROUNDS)
         if rounds >= _LEAST_ROUNDS and _settled(quadratic, noise, 2):
             break
-    effective = effort.least
+    # A last Newton step's error, in standard errors, is its squared length over the root of n.
+    effective, distance = (
+        effort.least,
+        effort.distance * max(len(likelihood.series) / 200, 1) ** 0.5,
+    )
     for _ in range(_MOST_FINISHES):
         rounds, at, climb.radius = rounds + 1, climb.at, 0.8
         found = sampler.weigh_until(at, effective, natural)
         quadratic, noise = climb.move(found)
-        converged = _settled(quadratic, noise, effort.distance)
+        converged = _settled(quadratic, noise, distance)
         shares = (np.diag(noise) / np.diag(quadratic.covariance))[:count]
         precise = quadratic.definite and shares.max() < effort.mc_error**2
         if converged and (precise or effective >= effort.most):
