@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [CASE ...] [--replicates 400] [--out FOLDER]
 
-All cases take about 40 minutes on two cores. With --out, an interrupted run resumes.
+All cases take most of an hour on two cores. With --out, an interrupted run resumes.
 """
 
 import argparse
